@@ -1,0 +1,52 @@
+import { z } from "zod";
+import { host, jsonSchema, reference, text } from "./fields.ts";
+
+export const MAX_TOOLS = 128;
+
+const limitFields = {
+  max_steps: z.int().min(1).max(100_000),
+  max_repeats: z.int().min(1).max(1000),
+  timeout_s: z.number().positive().max(604_800),
+  max_tokens: z.int().min(1),
+  max_cost_usd: z.number().positive(),
+};
+
+export const limitOverrides = z.strictObject(limitFields).partial();
+export type LimitOverrides = z.infer<typeof limitOverrides>;
+
+const limits = z.strictObject({
+  max_steps: limitFields.max_steps.default(15),
+  max_repeats: limitFields.max_repeats.default(3),
+  timeout_s: limitFields.timeout_s.default(600),
+  max_tokens: limitFields.max_tokens.default(1_000_000),
+  max_cost_usd: limitFields.max_cost_usd.optional(),
+});
+export type Limits = z.infer<typeof limits>;
+
+export const agentSchema = z.strictObject({
+  description: text.max(1024).optional().meta({ description: "For people and for other agents; not in the prompt" }),
+  instructions: text,
+  role: text.optional(),
+  boundaries: z.array(text).max(100).optional(),
+  model: reference.default("default"),
+  tools: z.array(reference).max(MAX_TOOLS, `An agent has at most ${MAX_TOOLS} tools`).default([]),
+  skills: z.array(reference).max(500).default([]),
+  fetch_hosts: z.array(host).max(100).optional().meta({ description: "The hosts that fetch_page may read" }),
+  working_memory: z.boolean().default(true).meta({ description: "False removes the tool that keeps plan and facts" }),
+  input_schema: jsonSchema.optional(),
+  output_schema: jsonSchema.optional(),
+  limits: limits.prefault({}),
+  budget: z
+    .strictObject({ usd_per_day: z.number().positive(), usd_per_user_per_day: z.number().positive() })
+    .partial()
+    .optional(),
+  context: z
+    .strictObject({
+      max_tokens: z.int().min(1000).default(64_000),
+      compact_at: z.number().min(0.1).max(1).default(0.7),
+      max_turns: z.int().min(2).optional(),
+      instructions: text.max(4000).optional(),
+    })
+    .prefault({}),
+});
+export type AgentDefinition = z.infer<typeof agentSchema>;

@@ -1,0 +1,15 @@
+import { createHash, randomBytes } from "node:crypto";
+import { canonicalJson } from "./json.ts";
+
+export function sha256(data: string | Uint8Array): string {
+  return createHash("sha256").update(data).digest("hex");
+}
+
+/** 128 bits that identify a JSON value, whatever the order of its keys. */
+export function digest(value: unknown): string {
+  return sha256(canonicalJson(value)).slice(0, 32);
+}
+
+export function randomHex(bytes: number): string {
+  return randomBytes(bytes).toString("hex");
+}
