@@ -1,0 +1,98 @@
+import type { IncomingHttpHeaders } from "node:http";
+import type { Json, JsonObject } from "../../src/common/json.ts";
+
+export interface SeenCall {
+  id: string;
+  name: string;
+  /** Undefined when the text on the wire is not JSON. */
+  args: Json | undefined;
+}
+
+export interface SeenMessage {
+  role: "user" | "assistant" | "tool";
+  text: string;
+  calls?: SeenCall[];
+  /** On a tool result: the tool's name, and the id of the call that it answers. */
+  name?: string;
+  callId?: string;
+  images?: string[];
+}
+
+export interface Conversation {
+  /** Every system and developer message, joined. */
+  system: string;
+  messages: SeenMessage[];
+  tools: { name: string; description: string; parameters: Json | undefined }[];
+}
+
+/** A request as a script sees it: the same under either protocol, except for `api` and `body`. */
+export interface SeenRequest extends Conversation {
+  api: "chat" | "responses";
+  model: string;
+  toolChoice: Json | undefined;
+  body: JsonObject;
+  headers: IncomingHttpHeaders;
+  /** Aborts when the client hangs up before the reply is complete. */
+  signal: AbortSignal;
+  /** `performance.now()` when the request's head arrived. */
+  receivedAt: number;
+}
+
+export interface Usage {
+  input_tokens: number;
+  cached_tokens: number;
+  cache_write_tokens: number;
+  output_tokens: number;
+  reasoning_tokens: number;
+}
+
+export interface Completion {
+  text?: string;
+  /** A string in `args` goes on the wire as it is, valid or not. */
+  calls?: { name: string; args?: object | string; id?: string }[];
+  reasoning?: string;
+  /** A Chat Completions finish reason. Under Responses, `length` and `content_filter` leave the reply incomplete. */
+  finish?: string;
+  refusal?: string;
+  /** False reports none; fields that are given replace the counted ones. */
+  usage?: false | Partial<Usage>;
+  chunkDelayMs?: number;
+  /** Ends the stream after the content, with no finish reason. */
+  cut?: true;
+}
+
+export interface HttpError {
+  status: number;
+  /** The message, or the whole `error` object. */
+  error?: string | JsonObject;
+  headers?: Record<string, string>;
+}
+
+/** Each string is sent as the data of one server-sent event. */
+export interface RawStream {
+  raw: string[];
+  chunkDelayMs?: number;
+}
+
+export type ScriptReply = string | Completion | HttpError | RawStream;
+export type Script = (request: SeenRequest) => ScriptReply | Promise<ScriptReply>;
+
+export interface Refusal {
+  status: number;
+  code: string;
+  message: string;
+}
+
+/** A completion with its ids, argument text and usage settled. */
+export interface Answer extends Omit<Completion, "calls" | "usage"> {
+  id: string;
+  calls: { id: string; name: string; arguments: string }[];
+  usage: Usage | undefined;
+}
+
+export interface Protocol {
+  api: SeenRequest["api"];
+  read(body: JsonObject): Conversation;
+  /** Server-sent events, framed. */
+  write(answer: Answer, body: JsonObject): string[];
+}
