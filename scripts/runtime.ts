@@ -1,0 +1,79 @@
+// The Worker on real workerd, for tests and benchmarks.
+import { execFile } from "node:child_process";
+import { dirname, join, parse, relative, resolve } from "node:path";
+import { promisify } from "node:util";
+import { convertV4MiniflareOptions, Miniflare, type V4WorkerOptions } from "miniflare";
+import { CONFIG, QUIET, ROOT, WRANGLER } from "./wrangler.ts";
+
+export interface WorkerOptions {
+  /** A path that `bundle` returned. */
+  bundle: string;
+  /** The only variables that the Worker gets: a developer's .dev.vars is never read. */
+  vars: Record<string, string>;
+  /** A folder for the objects and D1. Without it they are gone after `close`. */
+  persist?: string;
+  /** Binds a second database as TRACES_DB. */
+  tracesDb?: boolean;
+  port?: number;
+  /** Leaves out the hop that keeps requests on loopback: for a real provider, or for timing. */
+  directFetch?: boolean;
+}
+
+export interface RunningWorker {
+  /** Has no trailing slash. */
+  url: string;
+  miniflare: Miniflare;
+  close(): Promise<void>;
+}
+
+/** Miniflare can restrict a binding's network but not `fetch`, so the Worker's requests go through this one. */
+const FENCE = {
+  name: "loopback-only",
+  modules: true,
+  script: "export default { fetch: (request, env) => env.LOOPBACK.fetch(request) };",
+  serviceBindings: { LOOPBACK: { network: { allow: ["127.0.0.0/8", "::1/128"] } } },
+} satisfies V4WorkerOptions;
+
+/** Bundles an entry point, given from the project's root, as `wrangler deploy` would. Returns the script's path. */
+export async function bundle(entry: string): Promise<string> {
+  const source = resolve(ROOT, entry);
+  const folder = join(ROOT, ".cache", "bundles", relative(ROOT, source).replace(/\W+/g, "-"));
+  const args = [WRANGLER, "deploy", source, "--dry-run", "--config", CONFIG, "--outdir", folder];
+  await promisify(execFile)(process.execPath, args, { cwd: ROOT, env: { ...process.env, ...QUIET } });
+  return join(folder, `${parse(source).name}.js`);
+}
+
+/** Starts a bundle with the bindings and compatibility settings of wrangler.toml. It can reach only loopback. */
+export async function startWorker(options: WorkerOptions): Promise<RunningWorker> {
+  const { unstable_getMiniflareWorkerOptions, unstable_readConfig } = await import("wrangler");
+  const config = unstable_readConfig({ config: CONFIG });
+  if (options.tracesDb) config.d1_databases.push({ binding: "TRACES_DB", database_id: "traces" });
+  const { workerOptions } = unstable_getMiniflareWorkerOptions(config);
+  const miniflare = new Miniflare(
+    convertV4MiniflareOptions({
+      host: "127.0.0.1",
+      port: options.port ?? 0,
+      cf: false,
+      logRequests: false,
+      resourcePersistencePath: options.persist,
+      unsafeTriggerHandlers: true,
+      workers: [
+        {
+          ...workerOptions,
+          name: config.name,
+          modulesRoot: dirname(options.bundle),
+          modules: [{ type: "ESModule", path: options.bundle }],
+          bindings: options.vars,
+          outboundService: options.directFetch ? undefined : FENCE.name,
+        },
+        ...(options.directFetch ? [] : [{ ...FENCE, compatibilityDate: config.compatibility_date }]),
+      ],
+    }),
+  );
+  try {
+    return { url: (await miniflare.ready).origin, miniflare, close: () => miniflare.dispose() };
+  } catch (error) {
+    await miniflare.dispose().catch(() => {});
+    throw error;
+  }
+}
