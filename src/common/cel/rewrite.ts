@@ -1,0 +1,99 @@
+import type { ASTNode } from "@marcbachmann/cel-js";
+
+/** Methods whose first argument names a variable for the others. */
+const LOOPS = new Set(["all", "exists", "exists_one", "map", "filter"]);
+
+export interface Rewritten {
+  source: string;
+  /** Names that the expression reads and does not bind itself. */
+  names: Set<string>;
+  /** Literal arguments of `matches`. */
+  patterns: string[];
+}
+
+/**
+ * Prints an expression again with the helpers of `environment.ts` in it. The library's built-ins cannot be
+ * replaced, so this is how its backtracking `matches` and its typed equality are avoided and its work is metered.
+ */
+export function rewrite(root: ASTNode): Rewritten {
+  const names = new Set<string>();
+  const patterns: string[] = [];
+  let nodes = 0;
+
+  function print(node: ASTNode, bound: readonly string[]): string {
+    nodes++;
+    const plain = (child: ASTNode): string => print(child, bound);
+    const metered = (child: ASTNode): string => (child.op === "value" ? plain(child) : `_use(${plain(child)}, 0)`);
+
+    function call(name: string, receiver: ASTNode | null, args: ASTNode[]): string {
+      const [first, second, third] = args;
+      if (name === "matches") {
+        const operands = receiver ? [receiver, ...args] : args;
+        const pattern = operands[1];
+        if (pattern?.op === "value" && typeof pattern.args === "string") patterns.push(pattern.args);
+        return `_matches(${operands.map(plain).join(", ")})`;
+      }
+      if (!receiver) {
+        if (name === "has") return `has(${args.map(plain).join(", ")})`;
+        return `${name === "duration" || name === "timestamp" ? "_" : ""}${name}(${args.map(metered).join(", ")})`;
+      }
+      if (first?.op === "id" && name === "bind" && second && third) {
+        return `${plain(receiver)}.bind(${first.args}, ${plain(second)}, ${print(third, [...bound, first.args])})`;
+      }
+      if (first?.op === "id" && LOOPS.has(name)) {
+        const before = nodes;
+        const body = args.slice(1).map((arg) => `_try(${print(arg, [...bound, first.args])})`);
+        const each = nodes - before;
+        return `_use(${plain(receiver)}, ${each}).${name}(${[first.args, ...body].join(", ")})`;
+      }
+      return `${metered(receiver)}.${name}(${args.map(metered).join(", ")})`;
+    }
+
+    switch (node.op) {
+      case "value":
+        return `(${node.input.slice(node.start, node.end)})`;
+      case "id":
+        if (!bound.includes(node.args)) names.add(node.args);
+        return node.args;
+      case ".":
+      case ".?":
+        return `${plain(node.args[0])}${node.op}${node.args[1]}`;
+      case "[]":
+      case "[?]":
+        return `${plain(node.args[0])}${node.op.slice(0, -1)}dyn(${plain(node.args[1])})]`;
+      case "call":
+        return call(node.args[0], null, node.args[1]);
+      case "rcall":
+        return call(...node.args);
+      case "list":
+        return `[${node.args.map((item) => `dyn(${plain(item)})`).join(", ")}]`;
+      case "map":
+        return `{${node.args.map(([key, value]) => `${plain(key)}: dyn(${plain(value)})`).join(", ")}}`;
+      case "?:":
+        return `_either(${node.args.map(plain).join(", ")})`;
+      case "!_":
+      case "-_":
+        return `(${node.op[0]}${plain(node.args)})`;
+      case "==":
+        return `_equal(${node.args.map(plain).join(", ")})`;
+      case "!=":
+        return `(!_equal(${node.args.map(plain).join(", ")}))`;
+      case "in":
+        return `_in(${node.args.map(plain).join(", ")})`;
+      case "&&":
+      case "||":
+        return `(_try(${plain(node.args[0])}) ${node.op} ${plain(node.args[1])})`;
+      default:
+        return `(${node.args.map(metered).join(` ${node.op} `)})`;
+    }
+  }
+
+  return { source: print(root, []), names, patterns };
+}
+
+/** Whether the expression only walks into a variable, as `args.filter["min"]` does. */
+export function isSelection(node: ASTNode): boolean {
+  if (node.op === "." || node.op === ".?") return isSelection(node.args[0]);
+  if (node.op === "[]" || node.op === "[?]") return node.args[1].op === "value" && isSelection(node.args[0]);
+  return node.op === "id";
+}

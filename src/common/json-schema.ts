@@ -1,0 +1,3 @@
+export { checkSchema } from "./schema/check.ts";
+export { decodeNested } from "./schema/decode.ts";
+export { validate } from "./schema/validate.ts";

@@ -1,0 +1,114 @@
+import { Fuel, OUT_OF_FUEL } from "../fuel.ts";
+import { isObject, type Json, type JsonObject, MAX_NESTING, nestsTooDeep, parseJson } from "../json.ts";
+import { isSchema, type Schema } from "./keywords.ts";
+import { type Node, readerFor, schemasFor, typeOf } from "./node.ts";
+
+const FUEL = 5_000_000;
+/** A model may encode twice, but more layers than this are no accident. */
+const MAX_LAYERS = 3;
+
+/** One step from a value into a property or an item of it. */
+interface Hop {
+  holder: Json;
+  key: string | number;
+}
+
+/** A number's significant digits, without sign, point, exponent or the zeros at either end. */
+function digitsOf(number: string): string {
+  const digits = number.replace(/e.*|[-.]/gi, "");
+  let end = digits.length;
+  while (digits[end - 1] === "0") end--;
+  return digits.slice(0, end).replace(/^0+/, "");
+}
+
+/** Whether parsing this JSON would change an integer, such as a 19-digit id, or overflow. */
+function losesDigits(json: string): boolean {
+  const numbers =
+    json
+      .replace(/\\./g, "")
+      .replace(/"[^"]*"/g, "")
+      .match(/\d[\d.e+-]*/gi) ?? [];
+  return numbers.some(
+    (text) => Number(text) > Number.MAX_SAFE_INTEGER && digitsOf(text) !== digitsOf(`${Number(text)}`),
+  );
+}
+
+function unwrap(text: string, room: number): Json | undefined {
+  let value: Json | undefined = text;
+  for (let layer = 0; layer < MAX_LAYERS && typeof value === "string"; layer++) {
+    const parsed = parseJson(value);
+    value = parsed === undefined || losesDigits(value) ? undefined : parsed;
+  }
+  return typeof value === "string" || nestsTooDeep(value, room) ? undefined : value;
+}
+
+/**
+ * Undoes a model's habit of sending `"{\"city\":\"Oslo\"}"` or `"3"` where the schema asks for an object or a
+ * number. Wherever the schema could accept a string, the string stays. What cannot be decoded is left to `validate`.
+ */
+export function decodeNested(schema: JsonObject, value: Json): Json {
+  const read = readerFor(schema);
+  const fuel = new Fuel(FUEL);
+
+  /** Whether a schema could accept a value, going by `test` on each node that applies to the value itself. */
+  function allows(at: Schema, test: (node: Node) => boolean, within: readonly JsonObject[] = []): boolean {
+    fuel.spend(1 + within.length);
+    if (typeof at === "boolean") return at;
+    if (within.includes(at)) return true;
+    const node = read(at);
+    const inner = (part: Schema): boolean => allows(part, test, [...within, at]);
+    const all = [node.ref, ...(node.allOf ?? [])].filter(isSchema);
+    return test(node) && all.every(inner) && [node.anyOf, node.oneOf].every((any) => any?.some(inner) ?? true);
+  }
+
+  function takes(type: string): (node: Node) => boolean {
+    return ({ types, assertions }) => {
+      const choices = "const" in assertions ? [assertions.const ?? null] : (assertions.enum as Json[] | undefined);
+      const named = types?.some((name) => name === type || (name === "integer" && type === "number")) ?? true;
+      return named && (choices?.some((choice) => typeOf(choice) === type) ?? true);
+    };
+  }
+
+  /** Whether a value of this type could stand at the end of the path, given the values on the way there. */
+  function fits(at: Schema, path: readonly Hop[], type: string): boolean {
+    const [hop, ...rest] = path;
+    if (!hop) return allows(at, takes(type));
+    return allows(
+      at,
+      (node) =>
+        takes(typeOf(hop.holder))(node) &&
+        tagsAgree(node, hop) &&
+        schemasFor(node, hop.key, fuel).every((child) => fits(child, rest, type)),
+    );
+  }
+
+  /** False for an alternative whose tag, such as `kind: {const: "refund"}`, says that it is not the one meant. */
+  function tagsAgree({ properties = {} }: Node, { holder }: Hop): boolean {
+    if (!isObject(holder)) return true;
+    const named = Object.entries(properties);
+    fuel.spend(named.length / 4);
+    return named.every(([name, property]) => {
+      const tag = isObject(property) ? property.const : undefined;
+      return typeof tag !== "string" || !Object.hasOwn(holder, name) || holder[name] === tag;
+    });
+  }
+
+  function decode(item: Json, path: readonly Hop[]): Json {
+    if (typeof item === "string") {
+      if (!/^\s*([[{"\d-]|true|false|null)/.test(item) || fits(schema, path, "string")) return item;
+      const decoded = unwrap(item, MAX_NESTING - path.length);
+      return decoded !== undefined && fits(schema, path, typeOf(decoded)) ? decode(decoded, path) : item;
+    }
+    if (Array.isArray(item)) return item.map((child, key) => decode(child, [...path, { holder: item, key }]));
+    if (!isObject(item)) return item;
+    const entries = Object.entries(item).map(([key, child]) => [key, decode(child, [...path, { holder: item, key }])]);
+    return Object.fromEntries(entries);
+  }
+
+  try {
+    return nestsTooDeep(value) ? value : decode(value, []);
+  } catch (error) {
+    if (error !== OUT_OF_FUEL && !(error instanceof RangeError)) throw error;
+    return value;
+  }
+}

@@ -1,0 +1,104 @@
+import { describe, expect, test } from "vitest";
+import { checkTemplate, renderHeaders, renderTemplate, secretNames } from "../../src/common/template.ts";
+
+const scope = { args: { n: 3, tags: ["a"], name: "李雷", sly: "${secrets.KEY} ${args.n}" }, user: null };
+const secrets = new Map([["KEY", "s3cret"]]);
+
+describe("renderTemplate", () => {
+  test.each([
+    ["${args.n}", 3],
+    ["${ args.tags }", ["a"]],
+    ["n=${args.n} ${args.tags}", 'n=3 ["a"]'],
+    ["${args.n}${args.n}", "33"],
+    ["${{'a': {'b': '}'}}}", { a: { b: "}" } }],
+    ["${'it\\'s }' + \"'\"}!", "it's }'!"],
+    ["${'''a'}'''}", "a'}"],
+    ["$${args.n} costs $5 {each}", "${args.n} costs $5 {each}"],
+    ["Hi ${args.?nick}!", "Hi !"],
+    ["", ""],
+    [{ "${args.n}": [1, null, { deep: "${args.name}" }] }, { "${args.n}": [1, null, { deep: "李雷" }] }],
+    ["Bearer ${secrets.KEY}", "Bearer s3cret"],
+  ])("%j gives %j", (template, value) => {
+    expect(renderTemplate(template, scope, secrets)).toEqual({ ok: true, value });
+  });
+
+  test("a substituted value is never evaluated again", () => {
+    const { value } = renderTemplate({ whole: "${args.sly}", part: "<${args.sly}>" }, scope, secrets);
+    expect(value).toEqual({ whole: scope.args.sly, part: `<${scope.args.sly}>` });
+  });
+
+  test("a member that only selects an absent field is left out, and a null one stays", () => {
+    const template = {
+      a: "${args.page}",
+      b: "${args.filter['min']}",
+      c: "${args.?x}",
+      d: "${args.tags[4]}",
+      e: "${user}",
+    };
+    expect(renderTemplate(template, scope).value).toStrictEqual({ e: null });
+  });
+
+  test.each([[{ a: "page ${args.page}" }], [{ a: "${args.page + 1}" }], [["${args.page}"]], ["${args.page}"]])(
+    "an absent field fails in %j",
+    (template) => {
+      expect(renderTemplate(template, scope).problem.message).toContain("No such key: page");
+    },
+  );
+
+  test.each(["${secrets.OTHER}", "${secrets['KEY']}", "${secrets}", "${'' + secrets.KEY}"])(
+    "%s reads no secret",
+    (text) => {
+      const result = renderTemplate({ text }, scope, secrets);
+      expect(result.ok).toBe(false);
+      expect(JSON.stringify(result)).not.toContain("s3cret");
+    },
+  );
+});
+
+describe("checkTemplate", () => {
+  const allowed = { variables: ["args"], secrets: false };
+
+  test("names the path of each bad string", () => {
+    const template = { ok: "${args.n}", list: ["${nope}", "${args.n"], empty: "${}", key: "${secrets.KEY}" };
+    expect(checkTemplate(template, "http.body", allowed)).toEqual([
+      { path: "http.body.list.0", message: expect.stringContaining('unknown variable "nope"') },
+      { path: "http.body.list.1", message: expect.stringContaining("never closed") },
+      { path: "http.body.empty", message: expect.stringContaining("not a valid expression") },
+      { path: "http.body.key", message: expect.stringContaining("not allowed here") },
+    ]);
+  });
+
+  test("where secrets are allowed, they must still stand alone and be well named", () => {
+    const check = (text) => checkTemplate(text, "", { ...allowed, secrets: true });
+    expect(check("Bearer ${secrets.KEY}")).toEqual([]);
+    expect(check("${secrets.KEY.size()}")).toHaveLength(1);
+    expect(check(`\${secrets.${"K".repeat(65)}}`)).toHaveLength(1);
+  });
+
+  test("secretNames lists each once and skips escapes", () => {
+    expect(secretNames({ a: ["${secrets.A} ${ secrets.B }"], b: "${secrets.A} $${secrets.C}" })).toEqual(["A", "B"]);
+  });
+});
+
+describe("renderHeaders", () => {
+  test("encodes what a header cannot carry and leaves out what is absent", () => {
+    const headers = { "X-Name": "by ${args.name}", "X-N": "${args.n}", "X-Gone": "${args.x}", "X-User": "${user}" };
+    const { value } = renderHeaders({ ...headers, "X-Half": "\ud83d" }, scope, secrets);
+    expect(value).toStrictEqual({ "X-Name": "by %E6%9D%8E%E9%9B%B7", "X-N": "3", "X-Half": "%EF%BF%BD" });
+    expect(new Headers(value).get("x-n")).toBe("3");
+  });
+
+  test.each(["a\r\nX-Admin: 1", "a\nb", "a\0b", "a\u007fb", "a\u0085b"])(
+    "refuses %j without showing the secret",
+    (text) => {
+      const { problem } = renderHeaders({ Authorization: "${secrets.KEY} ${text}" }, { text }, secrets);
+      expect(problem.message).toMatch(/Authorization.*control character/);
+      expect(problem.message).not.toContain("s3cret");
+    },
+  );
+
+  test("refuses a name that is not a token, and a secret that is not set", () => {
+    expect(renderHeaders({ "A: b": "c" }, scope, secrets).problem.code).toBe("invalid_header");
+    expect(renderHeaders({ A: "${secrets.GONE}" }, scope, secrets).problem.message).toContain("GONE is not set");
+  });
+});
