@@ -49,7 +49,7 @@ function use(value: unknown, each: bigint): unknown {
 }
 
 /** Loops, `&&` and `||` carry on after an error, and making one costs far more than an operation. */
-function attempt(operand: () => unknown): unknown {
+function attempt<T>(operand: () => T): T {
   fuel.spend(0);
   try {
     return operand();
