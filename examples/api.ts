@@ -1,0 +1,48 @@
+import type { Json, JsonObject } from "../src/common/json.ts";
+
+/** The fields of a task that the example, the scripts and the benchmarks read. */
+export interface Task {
+  id: string;
+  status: "running" | "waiting" | "completed" | "stopped" | "failed" | "cancelled";
+  output: Json;
+  stop_reason: string | null;
+  error: { code: string; message: string } | null;
+  pending: { id: string; kind: string; tool?: string; args?: JsonObject }[];
+  usage: { steps: number; input_tokens: number; cached_tokens: number; output_tokens: number; cost_usd: number | null };
+}
+
+/** Plain HTTP calls to a Reins server. A reply other than 2xx throws, with the server's own message. */
+export class Api {
+  readonly url: string;
+  readonly #key: string;
+
+  constructor(url: string, key: string) {
+    this.url = url;
+    this.#key = key;
+  }
+
+  async fetch(method: string, path: string, body?: object, headers: Record<string, string> = {}): Promise<Response> {
+    const response = await fetch(this.url + path, {
+      method,
+      headers: { authorization: `Bearer ${this.#key}`, "content-type": "application/json", ...headers },
+      body: body && JSON.stringify(body),
+    });
+    if (!response.ok) throw new Error(`${method} ${path} answered ${response.status}: ${await response.text()}`);
+    return response;
+  }
+
+  async send<T = unknown>(method: string, path: string, body?: object): Promise<T> {
+    return (await (await this.fetch(method, path, body)).json()) as T;
+  }
+
+  async toolSecret(): Promise<string> {
+    return (await this.send<{ tool: string }>("GET", "/v1/signing-secrets")).tool;
+  }
+
+  /** Creates a task and waits, however long it takes, until it rests. */
+  async run(request: object): Promise<Task> {
+    let task = await this.send<Task>("POST", "/v1/tasks?wait=120", request);
+    while (task.status === "running") task = await this.send<Task>("GET", `/v1/tasks/${task.id}?wait=120`);
+    return task;
+  }
+}
