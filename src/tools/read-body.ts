@@ -1,6 +1,6 @@
 import { MAX_RESULT_BYTES } from "./attempt.ts";
 
-export interface BodyBytes {
+interface BodyBytes {
   bytes: Uint8Array;
   truncated: boolean;
 }

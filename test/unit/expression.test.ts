@@ -48,6 +48,8 @@ describe("evaluate", () => {
     ["timestamp(args.day) + duration('36h')", "2025-02-01T12:00:00Z"],
     ["timestamp('2025-01-31T08:00:00+08:00') == timestamp(args.day)", true],
     ["timestamp(args.day) - timestamp('2025-02-01')", "-86400s"],
+    ["timestamp(args.day).getHours('Asia/Shanghai')", 8],
+    ["'$' + string(args.price)", "$2.5"],
     ["string(timestamp(args.n))", "1970-01-01T00:00:03Z"],
   ])("%s gives %j", (source, value) => {
     expect(evaluate(source, scope)).toEqual({ ok: true, value });
@@ -92,6 +94,8 @@ describe("bounds", () => {
     "a.all(x, a.all(y, x + y >= 0))",
     "a.all(x, x in a)",
     "a.map(x, a)",
+    "a.all(x, !'b'.matches('(a{30}){30}' + string(x)))",
+    "a.all(x, timestamp(x).getHours('Asia/Shanghai') >= 0)",
     "a.all(x, a.exists(y, y.absent))",
     "a.all(x, a.exists(y, y < 0) || true)",
     "a.all(x, !text.contains(string(x)))",

@@ -8,16 +8,23 @@ import { CHARS_PER_UNIT, entriesOf, equal, hasKey, rfc3339, seconds } from "./va
 
 const MAX_PATTERN_CHARS = 2000;
 const ERROR_COST = 200;
+const COMPILE_COST = 25;
 const TIMESTAMP = "google.protobuf.Timestamp";
 const DURATION = "google.protobuf.Duration";
 
-/** Evaluation is synchronous, so one slot serves the whole isolate. */
+/** Evaluation is synchronous, so one meter serves the whole isolate. */
 let fuel = new Fuel(0);
+/** The patterns that this evaluation has paid to compile. */
+const paidFor = new Map<string, RE2JS>();
 
 export function withFuel<T>(tank: Fuel, work: () => T): T {
   fuel = tank;
-  // A loop reports the first error that it met, but running out is the one that matters.
-  return attempt(work);
+  try {
+    // A loop reports the first error that it met, but running out is the one that matters.
+    return attempt(work);
+  } finally {
+    paidFor.clear();
+  }
 }
 
 /** Throws the complaint when RE2 cannot run the pattern. */
@@ -35,15 +42,22 @@ export const compilePattern: (pattern: string) => RE2JS = memo(32, (pattern) => 
 });
 
 function matches(text: string, pattern: string): boolean {
-  const compiled = compilePattern(pattern);
+  let compiled = paidFor.get(pattern);
+  if (!compiled) {
+    fuel.spend(COMPILE_COST * pattern.length);
+    compiled = compilePattern(pattern);
+    fuel.spend(COMPILE_COST * compiled.programSize());
+    paidFor.set(pattern, compiled);
+  }
   fuel.spend((compiled.programSize() * (text.length + 1)) / CHARS_PER_UNIT);
   return compiled.test(text);
 }
 
-/** Charges for an operand by its size. A loop also pays `each` for every item, before it starts. */
+/** Charges for an operand by its size. It also pays `each` ahead for every item of a loop, or for a time. */
 function use(value: unknown, each: bigint): unknown {
   if (typeof value === "string" || value instanceof Uint8Array) fuel.spend(value.length / CHARS_PER_UNIT);
   else if (Array.isArray(value)) fuel.spend(value.length * (Number(each) || 1 / 4));
+  else if (value instanceof Date) fuel.spend(Number(each));
   else fuel.spend((entriesOf(value)?.length ?? 0) * (Number(each) + 1));
   return value;
 }

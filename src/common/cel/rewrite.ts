@@ -2,8 +2,10 @@ import type { ASTNode } from "@marcbachmann/cel-js";
 
 /** Methods whose first argument names a variable for the others. */
 const LOOPS = new Set(["all", "exists", "exists_one", "map", "filter"]);
+/** `getHours(zone)` and its kin format a date on every call. */
+const TIME_ZONE_COST = 1000;
 
-export interface Rewritten {
+interface Rewritten {
   source: string;
   /** Names that the expression reads and does not bind itself. */
   names: Set<string>;
@@ -46,6 +48,8 @@ export function rewrite(root: ASTNode): Rewritten {
         const each = nodes - before;
         return `_use(${plain(receiver)}, ${each}).${name}(${[first.args, ...body].join(", ")})`;
       }
+      if (first && name.startsWith("get"))
+        return `_use(${plain(receiver)}, ${TIME_ZONE_COST}).${name}(${args.map(plain).join(", ")})`;
       return `${metered(receiver)}.${name}(${args.map(metered).join(", ")})`;
     }
 

@@ -32,6 +32,7 @@ function isPlain(value: unknown): value is Record<string, unknown> {
   return isObject(value) && (value.constructor === Object || value.constructor === undefined);
 }
 
+/** Undefined when the value is not a map. */
 export function hasKey(map: unknown, key: unknown): boolean | undefined {
   if (map instanceof Map) return map.has(String(key));
   return isPlain(map) ? Object.hasOwn(map, String(key)) : undefined;

@@ -1,8 +1,8 @@
-import { isObject, type Json, type JsonObject } from "../json.ts";
+import { isObject, type Json, type JsonObject, own } from "../json.ts";
 
 export type Schema = JsonObject | boolean;
 
-export const TYPES = ["string", "number", "integer", "boolean", "object", "array", "null"];
+const TYPES = ["string", "number", "integer", "boolean", "object", "array", "null"];
 
 export function isSchema(value: Json | undefined): value is Schema {
   return typeof value === "boolean" || isObject(value);
@@ -91,7 +91,7 @@ export const KEYWORDS: Record<string, Shape> = {
 /** What stands where a schema belongs directly below this one, each with its dotted path from here. */
 export function childrenOf(parent: JsonObject): [path: string, child: Json][] {
   return Object.entries(parent).flatMap(([keyword, value]): [string, Json][] => {
-    const shape = Object.hasOwn(KEYWORDS, keyword) ? KEYWORDS[keyword] : undefined;
+    const shape = own(KEYWORDS, keyword);
     if (!shape?.holds || !shape.fits(value)) return [];
     if (shape.holds === "schemas" && !Array.isArray(value)) return [[keyword, value]];
     return Object.entries(value as JsonObject)

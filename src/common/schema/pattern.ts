@@ -25,11 +25,11 @@ interface Mode {
   backward: boolean;
 }
 
-export type Matcher = (text: string, fuel: Fuel) => boolean;
+type Matcher = (text: string, fuel: Fuel) => boolean;
 
 const MAX_PATTERN_CHARS = 10_000;
-/** A plain scan is this many times cheaper than a move. */
-const SCAN_DISCOUNT = 8;
+/** Set by memory as much as by time: the fuel runs out before a set of positions can fill the isolate. */
+const POSITION_COST = 2;
 
 function isSingle(node: AST.Element): node is Single {
   return node.type === "Character" || node.type === "CharacterClass" || node.type === "CharacterSet";
@@ -72,9 +72,11 @@ function scan(step: Step, backward: boolean): Move {
     for (const start of from.toSorted((a, b) => sign * (a - b))) {
       const last = reached.at(-1);
       if (last !== undefined && sign * (start - last) <= 0) continue;
-      for (let position = start; position >= 0; position = step(position, text)) reached.push(position);
+      for (let position = start; position >= 0; position = step(position, text)) {
+        fuel.spend(POSITION_COST);
+        reached.push(position);
+      }
     }
-    fuel.spend(reached.length / SCAN_DISCOUNT);
     return reached;
   };
 }
@@ -124,9 +126,8 @@ function moveOver(node: AST.Element, mode: Mode): Move {
 
 function compile(node: AST.Element, mode: Mode): Move {
   const move = moveOver(node, mode);
-  const discount = node.type === "Quantifier" || node.type.endsWith("Group") ? 1 : SCAN_DISCOUNT;
   return (from, search) => {
-    search.fuel.spend(1 + from.length / discount);
+    search.fuel.spend(POSITION_COST * from.length);
     return move(from, search);
   };
 }
@@ -137,6 +138,7 @@ function build(source: string, flags: Mode["flags"]): Matcher {
   const move = either(alternatives, { flags, backward: false });
   const anchored = alternatives.every(({ elements }) => elements[0]?.raw === "^");
   return (text, fuel) => {
+    if (!anchored) fuel.spend(POSITION_COST * text.length);
     const starts = [0];
     for (let at = 0; !anchored && at < text.length; starts.push(at)) {
       at += flags && (text.codePointAt(at) ?? 0) > 0xffff ? 2 : 1;
