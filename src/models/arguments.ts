@@ -1,34 +1,13 @@
-import { jsonrepair } from "jsonrepair";
 import type { ToolCall } from "../agent/messages.ts";
 import { isObject, type Json, nestsTooDeep, parseJson } from "../common/json.ts";
 import { preview } from "../common/text.ts";
+import type { LenientParse } from "./lenient-json.ts";
 import { isBlank } from "./loose.ts";
 import { Nesting } from "./nesting.ts";
 import { wellFormed } from "./well-formed.ts";
 
-// Repair takes quadratic time on some text, so one reply gets only this much of it.
-const REPAIR_CHARS = 32_000;
 const FAULT_CHARS = 2000;
 const MAX_ENCODINGS = 3;
-
-/** Parses JSON, or near-JSON such as a model writes. Undefined when it is neither. */
-export type LenientParse = (text: string) => Json | undefined;
-
-export function lenientParser(): LenientParse {
-  let room = REPAIR_CHARS;
-  return (text) => {
-    let value = parseJson(text);
-    if (value === undefined && text.length <= room) {
-      room -= text.length;
-      try {
-        value = parseJson(jsonrepair(text));
-      } catch {
-        return undefined;
-      }
-    }
-    return nestsTooDeep(value) ? undefined : value;
-  };
-}
 
 /** Arguments as text, from a server that may have sent them already parsed. */
 export function argumentsText(value: Json | undefined): string {

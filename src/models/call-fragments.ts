@@ -4,6 +4,9 @@ import type { DraftCall } from "./draft.ts";
 import { isBlank, objectOf, stringOf } from "./loose.ts";
 import { Nesting } from "./nesting.ts";
 
+/** What an empty call costs to hold, in characters. */
+const SLOT_SIZE = 500;
+
 interface Slot extends DraftCall {
   extra: JsonObject | null;
   nesting: Nesting;
@@ -26,8 +29,8 @@ export class CallFragments {
     this.#toolNames = toolNames;
   }
 
-  /** `whole`: the entry is a complete call, from a reply that was not streamed. */
-  add(entry: JsonObject, whole: boolean): void {
+  /** `whole`: the entry is a complete call, from a reply that was not streamed. Returns the size that it adds. */
+  add(entry: JsonObject, whole: boolean): number {
     const inner = isObject(entry.function) ? entry.function : entry;
     const fragment: Fragment = {
       index: typeof entry.index === "number" ? entry.index : undefined,
@@ -35,7 +38,8 @@ export class CallFragments {
       name: stringOf(inner.name).trim(),
       arguments: argumentsText(inner.arguments),
     };
-    if (!fragment.id && !fragment.name && !fragment.arguments && !entry.extra_content) return;
+    if (!fragment.id && !fragment.name && !fragment.arguments && !entry.extra_content) return 0;
+    const slots = this.#slots.length;
     const slot = whole ? this.#open() : this.#slotFor(fragment);
     if (fragment.index !== undefined) this.#byIndex.set(fragment.index, slot);
     if (fragment.id) this.#byId.set(fragment.id, slot);
@@ -44,6 +48,8 @@ export class CallFragments {
     slot.arguments += fragment.arguments;
     slot.nesting.read(fragment.arguments);
     if (entry.extra_content) slot.extra = objectOf(entry.extra_content);
+    const text = fragment.id + fragment.name + fragment.arguments + argumentsText(entry.extra_content);
+    return text.length + (this.#slots.length - slots) * SLOT_SIZE;
   }
 
   calls(): (DraftCall & Pick<Slot, "extra">)[] {

@@ -68,15 +68,13 @@ export class ChatAssembler implements Assembler {
     this.#reasoning.reasoning += this.#kept(delta.reasoning);
     if (isObject(delta.extra_content)) this.#extra = delta.extra_content;
     for (const detail of objectsOf(delta.reasoning_details)) {
-      this.#kept(argumentsText(detail));
-      if (whole || !extend(this.#details.at(-1), detail)) this.#details.push(detail);
+      const joined = !whole && extend(this.#details.at(-1), detail);
+      if (!joined) this.#details.push(detail);
+      this.#kept(joined ? (detail.text ?? detail.summary) : argumentsText(detail));
     }
     const entries = objectsOf(delta.tool_calls);
     if (entries.length === 0 && isObject(delta.function_call)) entries.push(delta.function_call);
-    for (const entry of entries) {
-      this.#kept(argumentsText(entry));
-      this.#fragments.add(entry, whole);
-    }
+    for (const entry of entries) this.size += this.#fragments.add(entry, whole);
   }
 
   #kept(value: Json | undefined): string {

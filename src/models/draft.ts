@@ -1,6 +1,9 @@
 import type { Usage } from "../agent/messages.ts";
 import type { Json, JsonObject } from "../common/json.ts";
 
+/** More calls than this in one reply is a model that has run away. */
+export const MAX_CALLS = 256;
+
 export interface DraftCall {
   id: string;
   name: string;

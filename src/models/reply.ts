@@ -1,17 +1,17 @@
 import type { Endpoint } from "../agent/endpoint.ts";
 import type { Reply, ToolCall, ToolSpec } from "../agent/messages.ts";
 import { type JsonObject, nestsTooDeep } from "../common/json.ts";
-import { lenientParser, normaliseArguments } from "./arguments.ts";
+import { normaliseArguments } from "./arguments.ts";
 import { idIssuer } from "./call-ids.ts";
-import type { Draft } from "./draft.ts";
+import { type Draft, MAX_CALLS } from "./draft.ts";
 import type { Fault } from "./errors.ts";
+import { lenientParser } from "./lenient-json.ts";
 import { isBlank } from "./loose.ts";
 import { parseTextCalls } from "./text-calls.ts";
 import { withoutThinking } from "./thinking.ts";
 import { wellFormed } from "./well-formed.ts";
 import { resolveName } from "./wire-tools.ts";
 
-const MAX_CALLS = 256;
 const CUT = /^(?:length|max_tokens|max_output_tokens|model_length)$/;
 const FILTERED = /^(?:content_filter|sensitive|safety|refusal|recitation|prohibited_content|blocklist|spii)/;
 const BROKEN = /^(?:error|abort|network_error|insufficient_system_resource)/;
@@ -38,7 +38,7 @@ export function toReply(draft: Draft, context: ReplyContext): Reply | Fault {
   if (drafted.length > MAX_CALLS) {
     return {
       code: "reply_too_large",
-      what: `sent ${drafted.length} tool calls in one reply, over the limit of ${MAX_CALLS}`,
+      what: `sent more than ${MAX_CALLS} tool calls in one reply`,
     };
   }
   if (drafted.length === 0 && isBlank(text)) {

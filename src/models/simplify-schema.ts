@@ -1,5 +1,6 @@
 import type { Dialect } from "../agent/endpoint.ts";
-import { isObject, type Json, type JsonObject, own } from "../common/json.ts";
+import { isObject, type Json, type JsonObject } from "../common/json.ts";
+import { type Resolver, resolverFor } from "../common/schema/references.ts";
 import { preview } from "../common/text.ts";
 
 // References that each use the next one twice double the output at every level.
@@ -18,7 +19,7 @@ const OPENAPI_KEYWORDS = new Set([
 const WORTH_STATING = ["enum", "format", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems"];
 
 interface Walk {
-  root: JsonObject;
+  resolve: Resolver;
   level: Dialect["schema"];
   /** The schemas being expanded, outermost first. Meeting one of them again is recursion. */
   open: JsonObject[];
@@ -26,14 +27,14 @@ interface Walk {
 }
 
 export function simplifySchema(root: JsonObject, level: Dialect["schema"]): JsonObject {
-  return visit(root, { root, level, open: [], room: MAX_INLINED_CHARS });
+  return visit(root, { resolve: resolverFor(root), level, open: [], room: MAX_INLINED_CHARS });
 }
 
 function visit(node: Json, walk: Walk): JsonObject {
   if (!isObject(node)) return {};
   walk.open.push(node);
   let schema = visitChildren(node, walk);
-  if (walk.level !== "full") schema = inline(schema, walk);
+  if (walk.level !== "full") schema = inline(schema, expand(node, walk));
   walk.open.pop();
   if (walk.level === "openapi") schema = toOpenApi(schema);
   // OpenAI and Gemini both refuse an array that does not describe its items.
@@ -55,14 +56,14 @@ function visitChildren(node: JsonObject, walk: Walk): JsonObject {
   );
 }
 
-function inline({ $ref, allOf, const: only, ...rest }: JsonObject, walk: Walk): JsonObject {
-  const parts = [typeof $ref === "string" ? expand($ref, walk) : {}, ...[allOf].flat().filter(isObject)];
+function inline({ $ref: _ref, allOf, const: only, ...rest }: JsonObject, referred: JsonObject): JsonObject {
+  const parts = [referred, ...[allOf].flat().filter(isObject)];
   if (only !== undefined) parts.push({ ...(only !== null && { type: typeOf(only) }), enum: [only] });
   return [...parts, rest].reduce(merge);
 }
 
-function expand(ref: string, walk: Walk): JsonObject {
-  const target = lookUp(ref, walk.root);
+function expand(node: JsonObject, walk: Walk): JsonObject {
+  const target = walk.resolve(node);
   if (!isObject(target)) return {};
   if (walk.room > 0 && walk.open.length < MAX_INLINED_DEPTH && !walk.open.includes(target)) {
     walk.room -= JSON.stringify(target).length;
@@ -70,24 +71,6 @@ function expand(ref: string, walk: Walk): JsonObject {
   }
   const { type = "object", description } = target;
   return description === undefined ? { type } : { type, description };
-}
-
-function lookUp(ref: string, root: JsonObject): Json | undefined {
-  if (ref !== "#" && !ref.startsWith("#/")) return undefined;
-  let node: Json | undefined = root;
-  for (const segment of ref.split("/").slice(1)) {
-    const key = percentDecoded(segment).replaceAll("~1", "/").replaceAll("~0", "~");
-    node = Array.isArray(node) ? node[Number(key)] : isObject(node) ? own(node, key) : undefined;
-  }
-  return node;
-}
-
-function percentDecoded(segment: string): string {
-  try {
-    return decodeURIComponent(segment);
-  } catch {
-    return segment;
-  }
 }
 
 function merge(base: JsonObject, over: JsonObject): JsonObject {

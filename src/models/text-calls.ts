@@ -1,7 +1,8 @@
 import type { ToolSpec } from "../agent/messages.ts";
 import { isObject, type Json, type JsonObject } from "../common/json.ts";
-import { argumentsText, type LenientParse, lenientParser } from "./arguments.ts";
-import type { DraftCall } from "./draft.ts";
+import { argumentsText } from "./arguments.ts";
+import { type DraftCall, MAX_CALLS } from "./draft.ts";
+import { type LenientParse, lenientParser } from "./lenient-json.ts";
 import { isBlank, stringOf } from "./loose.ts";
 import { Nesting } from "./nesting.ts";
 import { resolveName } from "./wire-tools.ts";
@@ -62,7 +63,7 @@ export function parseTextCalls(text: string, tools: readonly ToolSpec[]): TextRe
   let first = text.length;
   let last = text.length;
   OPENER.lastIndex = 0;
-  for (let match = OPENER.exec(text); match; match = OPENER.exec(text)) {
+  for (let match = OPENER.exec(text); match && calls.length <= MAX_CALLS; match = OPENER.exec(text)) {
     if (match.groups?.result) {
       if (calls.length === 0) continue;
       last = match.index;

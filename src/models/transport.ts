@@ -35,7 +35,7 @@ class Client extends OpenAI {
     text: string | undefined,
     headers: Headers,
   ): APIError {
-    return new APIError(status, { body: body ?? text ?? "" }, undefined, headers);
+    return new APIError(status, { message: "Refused", body: body ?? text ?? "" }, undefined, headers);
   }
 }
 

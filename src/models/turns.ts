@@ -13,7 +13,8 @@ type InputTurn = { parts: TurnPart[] } & ({ role: "system" } | { role: "user" } 
 export type Turn = InputTurn | AssistantTurn;
 
 const NO_TEXT = "(empty)";
-const NO_REPLY = "(no reply yet)";
+/** Stands between two messages that a strict chat template will not take one after the other. */
+const BRIDGE: AssistantTurn = { role: "assistant", text: "(no reply yet)", calls: [], native: {} };
 
 /** Whatever is added to the history, the turns that an earlier request ended with stay as they were. */
 export function turnsOf(prompt: Prompt, endpoint: Endpoint): Turn[] {
@@ -25,7 +26,7 @@ export function turnsOf(prompt: Prompt, endpoint: Endpoint): Turn[] {
     const last = turns.at(-1);
     if (alternate && turn.role === "user" && last?.role === "user" && !sealed) last.parts.push(...turn.parts);
     else if (alternate && turn.role === "user" && (last?.role === "user" || last?.role === "tool")) {
-      turns.push({ role: "assistant", text: NO_REPLY, calls: [], native: {} }, turn);
+      turns.push(BRIDGE, turn);
     } else turns.push(turn);
     sealed = false;
   };
@@ -42,7 +43,7 @@ export function turnsOf(prompt: Prompt, endpoint: Endpoint): Turn[] {
   }
 
   // Providers look back only some 20 messages for the previous request's entry, and one step can add more.
-  mark(turns[turns.findLastIndex((turn) => turn.role === "assistant" && turn.text !== NO_REPLY) - 1]);
+  mark(turns[turns.findLastIndex((turn) => turn.role === "assistant" && turn !== BRIDGE) - 1]);
   // With breakpoints, the provider marks the tail itself, as the fourth of the four entries that a request may write.
   if (endpoint.dialect.cache_marker === "cache_control") mark(turns.at(-1));
   return turns;

@@ -1,0 +1,139 @@
+import { calcPrice } from "@pydantic/genai-prices";
+import { describe, expect, test } from "vitest";
+import { checkModel, resolveEndpoint } from "../../../src/models/endpoint.ts";
+import { costOf } from "../../../src/models/price.ts";
+
+// Resolving sends nothing, so these hosts are never called.
+const OPENAI = "https://api.openai.com/v1";
+const GATEWAY = "https://gateway.ai.cloudflare.com/v1/account/gateway";
+const resolve = (definition) => resolveEndpoint("main", { model: "m", ...definition }, OPENAI);
+
+describe("resolving", () => {
+  test.each([
+    [OPENAI, "gpt-4o", "openai", "responses"],
+    ["https://eu.api.openai.com/v1", "m", "openai", "responses"],
+    ["https://team.openai.azure.com/openai/v1", "gpt-6-luna", "azure", "responses"],
+    ["https://team.openai.azure.com/openai/deployments/d?api-version=1", "gpt-6-luna", "azure", "chat"],
+    ["https://api.anthropic.com/v1", "m", "anthropic", "chat"],
+    ["https://api.deepseek.com", "m", "deepseek", "chat"],
+    ["https://generativelanguage.googleapis.com/v1beta/openai/", "m", "gemini", "chat"],
+    ["https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "m", "qwen", "chat"],
+    ["https://open.bigmodel.cn/api/paas/v4", "m", "zhipu", "chat"],
+    ["https://api.mistral.ai/v1", "m", "mistral", "chat"],
+    ["https://openrouter.ai/api/v1", "openai/gpt-6-luna", "openrouter", "chat"],
+    [`${GATEWAY}/openai`, "gpt-6-luna", "cloudflare-gateway", "responses"],
+    [`${GATEWAY}/compat`, "anthropic/claude-haiku-5-5", "cloudflare-gateway", "chat"],
+    ["https://api.cloudflare.com/client/v4/accounts/a/ai/v1", "m", "workers-ai", "chat"],
+    ["http://localhost:11434/v1", "m", "ollama", "chat"],
+    ["https://api.openai.com.example.com/v1", "gpt-6-luna", "generic", "chat"],
+    ["https://example.com/api.openai.com/v1", "gpt-6-luna", "generic", "chat"],
+    ["not a URL", "m", "generic", "chat"],
+  ])("%s with %s is %s over %s", async (base_url, model, profile, api) => {
+    const endpoint = await resolve({ base_url, model });
+    expect(endpoint).toMatchObject({ profile, api, timeout_s: 300, tool_protocol: "native" });
+    expect(JSON.parse(JSON.stringify(endpoint))).toStrictEqual(endpoint);
+  });
+
+  test("lets the definition overrule every default", async () => {
+    const chosen = { profile: "vllm", api: "chat", timeout_s: 5, context_window: 2000, price: { input: 1, output: 2 } };
+    expect(await resolve({ model: "gpt-4o", ...chosen })).toMatchObject(chosen);
+  });
+
+  test.each([
+    [{}, true],
+    [{ base_url: "https://API.openai.com:443/v1/#top" }, true],
+    [{ api_key: "${secrets.KEY}" }, false],
+    [{ base_url: "http://api.openai.com/v1" }, false],
+    [{ base_url: "https://api.openai.com/v1/../v2" }, false],
+    [{ base_url: "https://api.openai.com/v1?to=elsewhere" }, false],
+    [{ base_url: "https://api.openai.com@example.com/v1" }, false],
+    [{ base_url: "https://example.com/v1", profile: "openai" }, false],
+  ])("%j may use the deployment's key: %s", async (definition, deployment) => {
+    expect((await resolve(definition)).deployment).toBe(deployment);
+  });
+
+  test.each([
+    ["openai", "gpt-6-luna", { cache_marker: "prompt_cache_breakpoint", cache: { min_tokens: 1024, ttl_s: 1800 } }],
+    ["openai", "gpt-5.5", { cache_marker: null, cache: { min_tokens: 2048 } }],
+    ["azure", "gpt-35-turbo", { cache_marker: null }],
+    ["anthropic", "claude-haiku-5-5", { cache: null }],
+    ["openrouter", "anthropic/claude-haiku-4.5", { cache_marker: "cache_control", cache: { min_tokens: 4096 } }],
+    ["generic", "DeepSeek-Flash", { reasoning: "required" }],
+    ["generic", "gemini-3-pro", { schema: "openapi", signed_calls: true }],
+    ["vllm", "Devstral-Small", { alternate_roles: true, cache_key_field: "cache_salt" }],
+  ])("gives %s the dialect of %s", async (profile, model, dialect) => {
+    expect((await resolve({ profile, model })).dialect).toMatchObject(dialect);
+  });
+});
+
+describe("checking", () => {
+  test("passes an ordinary definition", () => {
+    expect(checkModel({ model: "m", base_url: OPENAI, profile: "llama.cpp", params: { temperature: 0 } })).toEqual([]);
+  });
+
+  test.each([
+    [{ profile: "deepsek" }, "profile", 'Did you mean "deepseek"?'],
+    [{ profile: "constructor" }, "profile", "Unknown profile"],
+    [{ params: { messages: [] } }, "params.messages", "Remove it"],
+    [{ params: { n: 2 } }, "params.n", "Remove it"],
+    [{ params: { prompt_cache_key: "shared" } }, "params.prompt_cache_key", "Remove it"],
+    [{ base_url: "localhost:8080" }, "base_url", "not an HTTP URL"],
+    [{ base_url: `${OPENAI}/chat/completions` }, "base_url", "Leave that part out"],
+    [{ base_url: "https://me:pw@example.com" }, "base_url", "password"],
+  ])("refuses %j", (definition, path, words) => {
+    expect(checkModel({ model: "m", ...definition })).toEqual([{ path, message: expect.stringContaining(words) }]);
+  });
+});
+
+describe("prices", () => {
+  const usage = {
+    input_tokens: 1000,
+    cached_tokens: 600,
+    cache_write_tokens: 300,
+    output_tokens: 100,
+    reasoning_tokens: 50,
+  };
+  const at = Date.parse("2026-12-01T12:00:00Z");
+  const costAt = async (definition, counts = usage, time = at) => costOf(await resolve(definition), counts, time);
+
+  test("charge each kind of token once", async () => {
+    const price = { input: 10, cached_input: 1, cache_write: 12.5, output: 20 };
+    expect(await costAt({ price })).toEqual({ cost_usd: 0.00735, saved_usd: 0.00465 });
+    expect(await costAt({ price }, { ...usage, cached_tokens: 0 })).toEqual({ cost_usd: 0.01275, saved_usd: -0.00075 });
+  });
+
+  test("assume no discount that the definition does not state", async () => {
+    expect(await costAt({ price: { input: 10, output: 20 } })).toEqual({ cost_usd: 0.012, saved_usd: 0 });
+  });
+
+  test.each([
+    [OPENAI, "gpt-6-luna", "openai"],
+    ["https://team.openai.azure.com/openai/v1", "gpt-4o", "azure"],
+    ["https://generativelanguage.googleapis.com/v1beta/openai", "gemini-2.5-flash", "google"],
+    [`${GATEWAY}/compat`, "anthropic/claude-haiku-5-5", "anthropic"],
+    [`${GATEWAY}/deepseek`, "deepseek-flash", "deepseek"],
+  ])("at %s come from the list for %s", async (base_url, model, providerId) => {
+    const tokens = { input_tokens: 1000, cache_read_tokens: 600, cache_write_tokens: 300, output_tokens: 100 };
+    const listed = calcPrice(tokens, model.split("/").at(-1), { providerId, timestamp: new Date(at) });
+    expect(await resolve({ base_url, model })).toMatchObject({
+      price: "listed",
+      context_window: listed.model.context_window,
+    });
+    expect((await costAt({ base_url, model })).cost_usd).toBeCloseTo(listed.total_price, 11);
+  });
+
+  test("follow the hour of the call", async () => {
+    const deepseek = { base_url: "https://api.deepseek.com", model: "deepseek-flash" };
+    const peak = await costAt(deepseek, usage, Date.parse("2026-12-01T02:00:00Z"));
+    expect(peak.cost_usd).toBeGreaterThan((await costAt(deepseek)).cost_usd);
+  });
+
+  test.each([
+    { model: "unlisted" },
+    { model: "gpt-4o", base_url: "http://localhost:8080/v1", profile: "openai" },
+    { model: "gpt-4o", base_url: "https://api.openai.com.example.com/v1" },
+  ])("are unknown, not zero, for %j", async (definition) => {
+    expect(await resolve(definition)).toMatchObject({ price: null, context_window: null });
+    expect(await costAt(definition)).toBeNull();
+  });
+});
