@@ -11,7 +11,7 @@ function anyOf(...phrases: string[]): RegExp {
 
 const OVERFLOW = anyOf(
   "context[_ ](?:length|window|size)[_ ](?:has been |is )?exceeded|exceed_context_size",
-  "maximum (?:context|prompt|model) length|(?:prompt|input) (?:is )?too long",
+  "maximum (?:context|prompt|model) length|(?:prompt|input) (?:is )?too long|too large to process",
   "exceed(?:s|ed)? .{0,40}(?:context (?:length|window|size|limit)|token limit|max(?:imum)?[_ ](?:length|seq|model))",
   "input token count.{0,40}exceeds|range of input length|reduce the length of the messages",
   "(?:上下文|输入|prompt).{0,12}(?:超长|过长|超过|超出)",

@@ -18,7 +18,7 @@ const KINDS = {
   model_not_found: { class: "fatal", fix: (at) => `Check ${at.model} and ${at.url}` },
   provider_rejected: {
     class: "fatal",
-    fix: (at) => `Check ${at.url}, or set api, profile, tool_protocol or params in ${at.definition}`,
+    fix: (at) => `Check ${at.url}, and the model's api, profile, tool_protocol and params`,
   },
   refused: { class: "fatal", fix: () => "Reword the input or the agent's instructions, or use another model" },
   reply_too_large: { class: "fatal", fix: (at) => `Set params.max_tokens in ${at.definition}` },
@@ -30,7 +30,7 @@ const KINDS = {
   },
   provider_unavailable: {
     class: "retryable",
-    fix: (at) => `Check the provider's status and ${at.url}, or set a fallback in ${at.definition}`,
+    fix: (at) => `Check the provider's status and ${at.url}, or give the model a fallback`,
   },
   provider_timeout: { class: "retryable", fix: (at) => `Raise timeout_s or set a fallback in ${at.definition}` },
   stream_cut: { class: "retryable", fix: () => "If it recurs, check any proxy in between for a time limit" },

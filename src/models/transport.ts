@@ -159,7 +159,7 @@ function headersOf({ endpoint, credentials, headers }: Exchange): Record<string,
   else if (key) auth["api-key"] = key;
   const own = Object.entries(credentials.headers).map(([name, value]) => [name.toLowerCase(), value.trim()]);
   // The null stops the SDK from sending its placeholder key.
-  return { authorization: null, ...auth, ...headers, ...Object.fromEntries(own) };
+  return { "user-agent": "Reins", authorization: null, ...auth, ...headers, ...Object.fromEntries(own) };
 }
 
 function statusFault({ status = 0, error, headers }: APIError): Fault {

@@ -7,7 +7,7 @@ async function errorOf(status, body, { definition, ...overrides } = {}) {
     .error;
 }
 
-// The bodies are written after each provider's documented form. Only llama.cpp's was captured.
+// The bodies are written after each provider's documented form. They are not captures.
 test.each([
   [401, error("Incorrect API key"), "provider_auth", "fatal"],
   [403, "Forbidden", "provider_auth", "fatal"],
@@ -37,6 +37,7 @@ test.each([
   [400, error("Range of input length should be [1, 30720]"), "context_overflow", "overflow"],
   [400, error("Prompt 超长", { code: "1261" }), "context_overflow", "overflow"],
   [400, error("Provider returned error", { metadata: { raw: "prompt is too long" } }), "context_overflow", "overflow"],
+  [500, error("input (600 tokens) is too large to process"), "context_overflow", "overflow"],
   [413, "Too large", "context_overflow", "overflow"],
   [400, error("Filtered", { code: "content_filter" }), "refused", "fatal"],
   [400, error("Inappropriate", { code: "data_inspection_failed" }), "refused", "fatal"],
