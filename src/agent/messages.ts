@@ -77,3 +77,7 @@ export interface ModelError {
   message: string;
   retry_after_ms?: number;
 }
+
+export function tokenUsage(input_tokens: number, output_tokens: number): Usage {
+  return { input_tokens, cached_tokens: 0, cache_write_tokens: 0, output_tokens, reasoning_tokens: 0 };
+}

@@ -38,3 +38,18 @@ export function nestsTooDeep(value: unknown, room: number = MAX_NESTING): boolea
 export function own<T>(record: Readonly<Record<string, T>>, key: string): T | undefined {
   return Object.hasOwn(record, key) ? record[key] : undefined;
 }
+
+/**
+ * Like `parseJson`, but an integer that a double cannot hold becomes a string with all its digits. Order numbers
+ * of 19 digits are common, and rounding one would name another order. Refuses what nests too deep.
+ */
+export function parseExact(text: string): Json | undefined {
+  const value = parseJson(text);
+  if (nestsTooDeep(value)) return undefined;
+  if (value === undefined || !/\d{16}/.test(text)) return value;
+  return JSON.parse(text, (_key, item: unknown, context?: { source?: string }) =>
+    typeof item === "number" && !Number.isSafeInteger(item) && /^-?\d+$/.test(context?.source ?? "")
+      ? context?.source
+      : item,
+  ) as Json;
+}

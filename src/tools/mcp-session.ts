@@ -8,10 +8,10 @@ import {
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
 import { messageOf } from "../common/result.ts";
+import { retryAfterMs } from "../common/retry-after.ts";
 import { preview } from "../common/text.ts";
 import { type Attempt, MAX_RESULT_BYTES } from "./attempt.ts";
 import { type Cut, McpWire } from "./mcp-wire.ts";
-import { retryAfter } from "./retry-after.ts";
 
 /** An exchange that gave no result, and what that means. */
 interface Broken {
@@ -70,14 +70,17 @@ function beforeCall(error: unknown, wire: McpWire): Broken["beforeCall"] {
   const internal = error instanceof ProtocolError && error.code === ProtocolErrorCode.InternalError;
   const broke = status < 300 && (internal || wire.broke);
   const passing = wire.cut ? CUTS[wire.cut].passing : broke || status === 408 || status === 429 || status >= 500;
-  return passing ? { kind: "busy", message, ...retryAfter(wire.response) } : { kind: "error", message };
+  return passing
+    ? { kind: "busy", message, retry_after_ms: retryAfterMs(wire.response?.headers) }
+    : { kind: "error", message };
 }
 
 function afterCall(error: unknown, wire: McpWire, hasSession: boolean): Attempt {
   const message = describe(error, wire);
   const status = wire.response?.status ?? 0;
   // A 404 within a session says that the server has forgotten it, and the next attempt opens a new one.
-  if (status === 429 || (status === 404 && hasSession)) return { kind: "busy", message, ...retryAfter(wire.response) };
+  if (status === 429 || (status === 404 && hasSession))
+    return { kind: "busy", message, retry_after_ms: retryAfterMs(wire.response?.headers) };
   if (status >= 400 && status < 500) return { kind: "error", message };
   if (status < 300) {
     const partial = wire.cut === "too_large" ? wire.partialResult() : undefined;
@@ -90,7 +93,7 @@ function afterCall(error: unknown, wire: McpWire, hasSession: boolean): Attempt 
       };
     }
   }
-  return { kind: "unanswered", message, ...retryAfter(wire.response) };
+  return { kind: "unanswered", message, retry_after_ms: retryAfterMs(wire.response?.headers) };
 }
 
 function wantsInput(error: unknown): boolean {

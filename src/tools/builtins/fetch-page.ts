@@ -1,8 +1,8 @@
+import { retryAfterMs } from "../../common/retry-after.ts";
 import { preview } from "../../common/text.ts";
 import { checkUrl, hostMatches } from "../../common/url.ts";
 import type { Attempt } from "../attempt.ts";
 import { charsetIn, decodeBytes, readBytes } from "../read-body.ts";
-import { retryAfter } from "../retry-after.ts";
 
 interface PageRequest {
   url: string;
@@ -35,8 +35,8 @@ function notText(what: string): Attempt {
 
 function failure(response: Response): Attempt {
   const message = `The page answered HTTP ${response.status}.`;
-  if (response.status === 429) return { kind: "busy", message, ...retryAfter(response) };
-  if (response.status >= 500) return { kind: "unanswered", message, ...retryAfter(response) };
+  if (response.status === 429) return { kind: "busy", message, retry_after_ms: retryAfterMs(response.headers) };
+  if (response.status >= 500) return { kind: "unanswered", message, retry_after_ms: retryAfterMs(response.headers) };
   return { kind: "error", message: `${message} Check the URL, or try another page.` };
 }
 

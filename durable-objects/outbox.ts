@@ -1,0 +1,124 @@
+import type { TaskState } from "../src/agent/state.ts";
+import { parseReference } from "../src/catalog/reference.ts";
+import { messageOf } from "../src/common/result.ts";
+import type { Statement } from "../src/db/database.ts";
+import type { Services } from "../src/services.ts";
+import { dueAt, eraseIndex, indexEntry, writeIndex } from "../src/tasks/task-index.ts";
+import { SPAN_EVENTS, type SpanRecord, spanRecord } from "../src/traces/spans.ts";
+import { eraseSpans, writeSpans } from "../src/traces/store.ts";
+import type { Journal } from "./journal.ts";
+
+const SPANS_A_BATCH = 200;
+/** How long events gather while a task runs. A task that comes to rest is sent at once. */
+const GATHER_MS = 3000;
+const MAX_BACKOFF_MS = 3_600_000;
+
+interface Progress {
+  /** D1 has everything up to this event. */
+  delivered: number;
+  failures: number;
+  retry_at: number;
+  /** The id of an erased task whose rows are still in D1. */
+  erasing?: string;
+}
+
+/**
+ * Brings D1 up to date with the journal. What remains to be sent is simply the journal after a cursor, so a step
+ * writes nothing for it and waits on nothing.
+ */
+export class Outbox {
+  readonly #kv: SyncKvStorage;
+  readonly #journal: Journal;
+  readonly #services: Services;
+  #flushing: Promise<void> | null = null;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  constructor(kv: SyncKvStorage, journal: Journal, services: Services) {
+    this.#kv = kv;
+    this.#journal = journal;
+    this.#services = services;
+  }
+
+  get isFlushing(): boolean {
+    return this.#flushing !== null;
+  }
+
+  /** When it should next be flushed, or null when D1 has everything. */
+  dueAt(): number | null {
+    const { delivered, retry_at, erasing } = this.#progress();
+    const behind = erasing !== undefined || delivered < (this.#journal.state()?.seq ?? 0);
+    return behind ? Math.max(retry_at, Date.now() + (this.isFlushing ? GATHER_MS : 0)) : null;
+  }
+
+  /** Call it in the transaction that erases the journal. */
+  queueErasure(id: string): void {
+    this.#kv.put("outbox", { delivered: 0, failures: 0, retry_at: 0, erasing: id } satisfies Progress);
+  }
+
+  /** `onFlush` is told of the D1 call, which counts against the invocation's limits. */
+  flushSoon(onFlush: () => void): void {
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      if (this.#progress().retry_at > Date.now()) return;
+      onFlush();
+      void this.flush();
+    }, GATHER_MS);
+  }
+
+  /** Sends one batch. It never rejects: a failure only moves `dueAt`. */
+  flush(): Promise<void> {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#flushing ??= this.#deliver()
+      .catch((error: unknown) => {
+        const progress = this.#progress();
+        const retry_at = Date.now() + Math.min(MAX_BACKOFF_MS, 1000 * 2 ** progress.failures);
+        this.#kv.put("outbox", { ...progress, failures: progress.failures + 1, retry_at });
+        console.warn(`A task's rows did not reach D1 and will be sent again: ${messageOf(error)}`);
+      })
+      .finally(() => {
+        this.#flushing = null;
+      });
+    return this.#flushing;
+  }
+
+  #progress(): Progress {
+    return this.#kv.get<Progress>("outbox") ?? { delivered: 0, failures: 0, retry_at: 0 };
+  }
+
+  async #deliver(): Promise<void> {
+    const { db, traces } = this.#services;
+    const { delivered, erasing } = this.#progress();
+    const state = this.#journal.state();
+    let through = 0;
+    if (erasing !== undefined) await Promise.all([db.batch(eraseIndex(erasing)), traces.batch(eraseSpans(erasing))]);
+    else if (state && delivered < state.seq) through = await this.#send(state, delivered);
+    else return;
+    // An erasure that was queued during the call is still to be sent.
+    if (this.#progress().erasing === erasing) this.#kv.put("outbox", { delivered: through, failures: 0, retry_at: 0 });
+  }
+
+  async #send(state: TaskState, after: number): Promise<number> {
+    const { db, traces } = this.#services;
+    const records: SpanRecord[] = [];
+    let through = state.seq;
+    for (const event of this.#journal.ofType(SPAN_EVENTS, after)) {
+      if (records.push(spanRecord(event, parseReference(state.task.agent).name)) < SPANS_A_BATCH) continue;
+      through = event.seq;
+      break;
+    }
+    const spans = records.length > 0 ? [writeSpans(state.task, records)] : [];
+    // The row stays due while spans are owed, so that the sweep covers a lost alarm here too.
+    const index = (owed: boolean): Statement[] =>
+      writeIndex(indexEntry(state, owed ? Date.now() : dueAt(state, Date.now())));
+
+    if (traces === db || spans.length === 0) {
+      await db.batch([...spans, ...index(through < state.seq)]);
+      return through;
+    }
+    const [sent] = await Promise.allSettled([traces.batch(spans)]);
+    await db.batch(index(sent.status === "rejected" || through < state.seq));
+    if (sent.status === "rejected") throw sent.reason;
+    return through;
+  }
+}

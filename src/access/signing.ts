@@ -1,0 +1,37 @@
+import { z } from "zod";
+import { randomHex } from "../common/hash.ts";
+import { DAY_MS, isoTime } from "../common/time.ts";
+import { type Statement, sql } from "../db/database.ts";
+import { deriveKey } from "./derive.ts";
+
+const pair = z.object({ webhook: z.string(), tool: z.string() });
+export const signingSecretsSchema = pair.extend({ previous: pair.extend({ expires_at: z.iso.datetime() }).nullable() });
+export type SigningSecrets = z.infer<typeof signingSecretsSchema>;
+
+export interface SaltRow {
+  salt: string;
+  previous_salt: string;
+  rotated_at: number;
+}
+
+export function selectSalts(tenant: string): Statement {
+  return sql`SELECT * FROM signing_salts WHERE tenant = ${tenant}`;
+}
+
+export function rotateSalts(tenant: string): Statement {
+  return sql`
+    INSERT INTO signing_salts VALUES (${tenant}, ${randomHex(16)}, '', ${Date.now()})
+    ON CONFLICT DO UPDATE SET previous_salt = salt, salt = excluded.salt, rotated_at = excluded.rotated_at
+    RETURNING *`;
+}
+
+/** The secrets are derived, not stored, so a tenant has them without a write. A rotation only changes the salt. */
+export function signingSecrets(secretsKey: string, tenant: string, row: SaltRow | undefined): SigningSecrets {
+  const derive = (salt: string): z.infer<typeof pair> => ({
+    webhook: `whsec_${deriveKey(secretsKey, "webhook", tenant, salt).toString("base64")}`,
+    tool: `toolsec_${deriveKey(secretsKey, "tool", tenant, salt).toString("hex")}`,
+  });
+  const expires = (row?.rotated_at ?? 0) + DAY_MS;
+  const previous = row && expires > Date.now() ? { ...derive(row.previous_salt), expires_at: isoTime(expires) } : null;
+  return { ...derive(row?.salt ?? ""), previous };
+}

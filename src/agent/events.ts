@@ -1,0 +1,178 @@
+import type { LimitOverrides, Limits } from "../catalog/schemas/agent.ts";
+import type { Json, JsonObject } from "../common/json.ts";
+import type { Problem } from "../common/result.ts";
+import type { Definitions, Tool } from "./definitions.ts";
+import type { Endpoint } from "./endpoint.ts";
+import type { ModelError, Part, Reply, ToolSpec, Usage } from "./messages.ts";
+import type { WorkingUpdate } from "./working-memory.ts";
+
+/** Stored with every event. The types in this file are that format: add optional fields, or raise it and migrate. */
+export const FORMAT_VERSION = 1;
+
+export interface TaskInfo {
+  id: string;
+  tenant: string;
+  /** The reference as the caller wrote it, resolved anew for each run. */
+  agent: string;
+  user: string | null;
+  metadata: JsonObject;
+  limits: LimitOverrides;
+  /** Whether `limits` may exceed the agent's. */
+  may_raise_limits: boolean;
+}
+
+/** `actor` is the person that the caller says was behind the key. */
+export interface Caller {
+  key_id: string;
+  name: string;
+  actor?: string;
+}
+
+export type Purpose = "step" | "closing" | "summary";
+export type PrefixReason =
+  "first_request" | "compaction" | "fallback" | "tools_changed" | "system_changed" | "model_changed";
+export type CompactionReason = "threshold" | "max_turns" | "overflow";
+export type NoteKind =
+  "repeat" | "plan_reminder" | "open_plan" | "call_in_text" | "cut_reply" | "bad_output" | "closing" | "resumed";
+export type StopReason = "max_steps" | "repetition" | "timeout" | "max_tokens" | "max_cost" | "unknown_outcome";
+export type Outcome = "ok" | "error" | "refused" | "rejected" | "cancelled" | "unknown";
+export type PendingKind = "approval" | "question" | "client_tool" | "unknown_outcome";
+export type Action = "approve" | "reject" | "answer" | "retry";
+
+/** Layer 1 as it was rendered, and where it is sent. */
+export interface Head {
+  endpoint: Endpoint;
+  system: string;
+  tools: ToolSpec[];
+  cache_key: string;
+}
+
+export interface PendingItem {
+  id: string;
+  kind: PendingKind;
+  tool: string;
+  args: JsonObject;
+  message?: string;
+  expires_at: number;
+}
+
+export interface SkillLoad {
+  name: string;
+  version: number;
+  text: string;
+}
+
+export interface CacheReport {
+  layers: { system: number; profile: number; task: number; history: number };
+  expected_tokens: number;
+  saved_usd: number | null;
+  miss: PrefixReason | "expired" | "below_minimum" | "unsupported" | "not_reported" | "provider_missed" | null;
+}
+
+/** An attempt at a model. `tokens` and `cost_usd` are its prompt's estimate, which is charged if the answer is lost. */
+export interface ModelIntent {
+  purpose: Purpose;
+  step: number;
+  attempt: number;
+  model: string;
+  provider: string;
+  tokens: number;
+  cost_usd: number | null;
+}
+
+/** What an attempt came to. `since` is when it began. */
+export interface ModelAttempt extends Omit<ModelIntent, "tokens"> {
+  since: number;
+  usage: Usage;
+  /** The provider gave no usage. */
+  estimated?: true;
+}
+
+export type Ending =
+  | { type: "run.completed"; output: Json }
+  | { type: "run.stopped"; reason: StopReason; output: Json }
+  | { type: "run.failed"; error: Problem; output: Json }
+  | { type: "run.cancelled"; output: Json; by: Caller };
+
+export type Event =
+  | { type: "task.created"; task: TaskInfo }
+  | { type: "message.received"; input: Json; content?: Part[] }
+  /** `definitions` is left out when the run before pinned the same. */
+  | { type: "run.started"; agent: string; version: number; definitions?: Definitions; limits: Limits }
+  | { type: "run.prepared"; discovered: Tool[] }
+  | { type: "run.delayed"; cause: Problem; retry_at: number }
+  | { type: "run.recovered" }
+  | { type: "run.waiting" }
+  | { type: "run.resumed"; limits: Limits; definitions?: Definitions }
+  | (Ending & { since: number })
+  /** `head` is left out when layer 1 stays as it is. */
+  | { type: "prefix.started"; reason: PrefixReason; head?: Head; fallbacks?: number; brief?: string }
+  /** `text` replaces an input that is too long for the context. */
+  | { type: "message.joined"; message: number; context: string; text?: string; skills?: SkillLoad[] }
+  | { type: "results.joined" }
+  | { type: "note.added"; kind: NoteKind; text: string; closing?: StopReason }
+  | ({ type: "model.requested" } & ModelIntent)
+  | (ModelAttempt & {
+      type: "model.replied";
+      reply: Reply;
+      /** For each of the reply's calls, the tool that it means. */
+      targets: { tool: string; writes: boolean }[];
+      first_token_ms?: number;
+      response_id?: string;
+      cache?: CacheReport;
+    })
+  | (ModelAttempt & { type: "model.failed"; error: ModelError; retry_at: number | null })
+  | { type: "model.embedded"; since: number; model: string; usage: Usage; cost_usd: number }
+  /** `placeholder` answers a background call at once. */
+  | { type: "tool.started"; call: string; tool: string; args: JsonObject; attempt: number; placeholder?: string }
+  | { type: "tool.failed"; call: string; tool: string; message: string; unanswered: boolean; retry_at: number | null }
+  | {
+      type: "tool.finished";
+      call: string;
+      tool: string;
+      since: number;
+      attempts: number;
+      args_preview: string;
+      outcome: Outcome;
+      /** What the model sees. */
+      text: string;
+      /** The whole result, when `text` is clipped. The journal keeps it beside the event and reads it on demand. */
+      attachment?: string;
+      /** Equal for calls with the same tool, arguments and result. */
+      fingerprint?: string;
+      fatal?: true;
+    }
+  | { type: "pending.opened"; call: string; item: PendingItem }
+  /** `by` is null when the item expired. */
+  | {
+      type: "pending.settled";
+      call: string;
+      id: string;
+      kind: PendingKind;
+      tool: string;
+      since: number;
+      action: Action;
+      by: Caller | null;
+      args?: JsonObject;
+      comment?: string;
+      /** Tells the same decision, made again, from another. */
+      digest: string;
+    }
+  | { type: "working_memory.updated"; update: WorkingUpdate }
+  | { type: "skill.loaded"; skill: SkillLoad }
+  /** The history's first `cut` entries leave the prompt, and those in `replaced` shrink. */
+  | {
+      type: "context.compacted";
+      reason: CompactionReason;
+      tokens_before: number;
+      replaced: { seq: number; text: string }[];
+      cut: number;
+      summary?: string;
+      dropped_skills?: string[];
+    }
+  | { type: "compaction.deferred"; until_tokens: number };
+
+/** `at` is in milliseconds. It may repeat, so order is by `seq` alone. */
+export type Recorded = Event & { seq: number; run: number; at: number };
+export type EventOf<T extends Event["type"]> = Extract<Event, { type: T }>;
+export type RecordedOf<T extends Event["type"]> = Extract<Recorded, { type: T }>;

@@ -1,0 +1,170 @@
+import { asText } from "../common/json.ts";
+import { calibrate, lowerCeiling } from "./context-size.ts";
+import type { ModelAttempt, Recorded, RecordedOf } from "./events.ts";
+import { foldCall, openCalls, stepIsDone } from "./fold-calls.ts";
+import { append, foldHistory, placeResults } from "./fold-history.ts";
+import { initialState, newRun, type TaskState } from "./state.ts";
+import { advance, hasEnded, type Move, statusOf } from "./statechart.ts";
+import { updated } from "./working-memory.ts";
+
+const endingMoves = {
+  "run.completed": "COMPLETE",
+  "run.stopped": "STOP",
+  "run.failed": "FAIL",
+  "run.cancelled": "CANCEL",
+} as const;
+
+/** Applies one event, in place: a copy for each event would make a step's cost grow with the history. */
+export function fold(state: TaskState | null, event: Recorded): TaskState {
+  if (event.type === "task.created") return initialState(event);
+  if (state === null) throw new Error(`A journal cannot begin with ${event.type}`);
+  state.seq = event.seq;
+  state.updated_at = event.at;
+  if (event.type !== "run.delayed" && event.type !== "message.received") state.run.delay = null;
+  apply(state, event);
+  if (state.phase === "acting" && stepIsDone(state)) {
+    placeResults(state);
+    move(state, "RESULTS");
+  }
+  return state;
+}
+
+function apply(state: TaskState, event: Exclude<Recorded, { type: "task.created" }>): void {
+  const { run } = state;
+  switch (event.type) {
+    case "message.received":
+      state.inbox.push({ seq: event.seq, input: event.input, content: event.content });
+      if (state.goal_seq === 0) [state.goal_seq, state.working.goal] = [event.seq, asText(event.input)];
+      if (hasEnded(state.phase)) nextRun(state);
+      break;
+    case "run.started":
+      move(state, "START");
+      state.definitions = event.definitions ?? state.definitions;
+      run.limits = event.limits;
+      break;
+    case "run.prepared":
+      move(state, "PREPARED");
+      state.discovered = event.discovered;
+      state.context.ceiling = null;
+      break;
+    case "run.delayed":
+      run.delay = { cause: event.cause, count: (run.delay?.count ?? 0) + 1, retry_at: event.retry_at };
+      break;
+    case "run.recovered":
+      run.spent.clock_at = event.at;
+      break;
+    case "run.waiting":
+      move(state, "WAIT");
+      break;
+    case "run.resumed":
+      move(state, "RESUME");
+      state.run = { ...newRun(run.number, event.at), since: run.since, last_text: run.last_text, limits: event.limits };
+      state.definitions = event.definitions ?? state.definitions;
+      state.ending = null;
+      break;
+    case "run.completed":
+    case "run.stopped":
+    case "run.failed":
+    case "run.cancelled":
+      endRun(state, event);
+      break;
+    case "model.requested": {
+      const { purpose, step, attempt, model, provider, tokens, cost_usd } = event;
+      move(state, purpose === "summary" ? "SUMMARISE" : "ASK");
+      run.request = { purpose, step, attempt, model, provider, tokens, cost_usd, since: event.at };
+      break;
+    }
+    case "model.replied":
+      takeReply(state, event);
+      break;
+    case "model.failed":
+      takeFailure(state, event);
+      break;
+    case "model.embedded":
+      charge(state, event);
+      break;
+    case "working_memory.updated":
+      state.working = updated(state.working, event.update);
+      if (event.update.plan) run.planned_at = state.usage.steps;
+      break;
+    case "pending.settled":
+      if (state.phase === "waiting") move(state, "WAKE");
+      foldCall(state, event);
+      break;
+    case "tool.started":
+    case "tool.failed":
+    case "tool.finished":
+    case "pending.opened":
+      foldCall(state, event);
+      break;
+    default:
+      foldHistory(state, event);
+  }
+}
+
+/** Moves the statechart, and charges the time since the last move unless the task was at rest. */
+function move(state: TaskState, name: Move): void {
+  const { spent } = state.run;
+  if (statusOf(state.phase) === "running") spent.elapsed_ms += state.updated_at - spent.clock_at;
+  spent.clock_at = state.updated_at;
+  state.phase = advance(state.phase, name);
+}
+
+function nextRun(state: TaskState): void {
+  move(state, "MESSAGE");
+  state.run = newRun(state.run.number + 1, state.updated_at);
+  state.ending = null;
+}
+
+function endRun(state: TaskState, event: RecordedOf<keyof typeof endingMoves>): void {
+  // Messages that came too late for this run get one of their own. After a failure or a cancel they stay queued.
+  const ranItsCourse = (event.type === "run.completed" || event.type === "run.stopped") && state.run.spent.steps > 0;
+  move(state, endingMoves[event.type]);
+  placeResults(state);
+  if (state.calls.length > 0) throw new Error("A run cannot end while a call has no result");
+  state.run.request = null;
+  state.ending = event;
+  if (ranItsCourse && state.inbox.length > 0) nextRun(state);
+}
+
+function charge(state: TaskState, { usage, cost_usd }: Pick<ModelAttempt, "usage" | "cost_usd">): void {
+  const tokens = usage.input_tokens + usage.output_tokens;
+  state.usage.input_tokens += usage.input_tokens;
+  state.usage.cached_tokens += usage.cached_tokens;
+  state.usage.output_tokens += usage.output_tokens;
+  state.usage.cost_usd += cost_usd ?? 0;
+  state.unpriced ||= cost_usd === null && tokens > 0;
+  state.run.spent.tokens += tokens;
+  state.run.spent.cost_usd += cost_usd ?? 0;
+  state.run.request = null;
+}
+
+function takeReply(state: TaskState, event: RecordedOf<"model.replied">): void {
+  const { run } = state;
+  const { text, calls, native } = event.reply;
+  move(state, calls.length > 0 ? "CALL" : "REPLY");
+  charge(state, event);
+  run.failure = null;
+  if (event.purpose === "summary") return;
+
+  calibrate(state, event);
+  const last = state.history.at(-1);
+  if (last) last.boundary = true;
+  append(state, event.seq, { role: "assistant", text, calls, native });
+  state.context.turns += 1;
+  if (event.purpose === "step") {
+    state.usage.steps += 1;
+    run.spent.steps += 1;
+  }
+  if (text.trim()) run.last_text = text;
+  run.answer = calls.length === 0 ? event.reply : null;
+  openCalls(state, event);
+}
+
+function takeFailure(state: TaskState, event: RecordedOf<"model.failed">): void {
+  const { purpose, error, attempt, retry_at } = event;
+  move(state, retry_at === null ? "GIVE_UP" : "RETRY");
+  charge(state, event);
+  state.run.failure = { purpose, error, count: attempt, retry_at };
+  if (error.class === "overflow" && purpose !== "summary") lowerCeiling(state);
+}

@@ -1,0 +1,67 @@
+import { Hono } from "hono";
+import { cors } from "hono/cors";
+import { preview } from "../common/text.ts";
+import type { Services } from "../services.ts";
+import { authorize } from "./auth.ts";
+import { ApiError, errorResponse } from "./errors.ts";
+import { openApiDocument } from "./openapi.ts";
+import type { Route } from "./route.ts";
+import { accessRoutes } from "./routes/access.ts";
+import { definitionRoutes } from "./routes/definitions.ts";
+import { skillFileRoutes } from "./routes/skill-files.ts";
+import { taskActionRoutes } from "./routes/task-actions.ts";
+import { taskViewRoutes } from "./routes/task-views.ts";
+
+const routes: Route[] = [
+  ...taskActionRoutes,
+  ...taskViewRoutes,
+  ...definitionRoutes,
+  ...skillFileRoutes,
+  ...accessRoutes,
+];
+
+function honoPath(path: string): string {
+  return path.replace(/\{(\w+)\}/g, (_all, name: string) => (name === "path" ? ":path{.+}" : `:${name}`));
+}
+
+export function createApp(): Hono<{ Bindings: Services }> {
+  const app = new Hono<{ Bindings: Services }>();
+  let document: string | undefined;
+
+  // Any origin may call: access is by bearer token alone, never by cookie.
+  app.use(cors({ exposeHeaders: ["Retry-After"], maxAge: 86_400 }));
+  app.get("/health", (c) => c.json({ status: "ok" }));
+  app.get("/openapi.json", (c) => {
+    document ??= JSON.stringify(openApiDocument(routes));
+    return c.body(document, 200, { "Content-Type": "application/json" });
+  });
+
+  for (const route of routes) {
+    app.on(route.method, honoPath(route.path), async (c) => {
+      const [services, request, params, query] = [
+        c.env,
+        c.req.raw,
+        c.req.param() as Record<string, string>,
+        c.req.query(),
+      ];
+      const principal = await authorize(services, request, route, { taskId: params.id, token: query.token });
+      return route.respond({ request, services, principal }, params, query);
+    });
+  }
+  for (const [path, group] of Map.groupBy(routes, (route) => route.path)) {
+    const allowed = group.map(({ method }) => method).join(", ");
+    app.all(honoPath(path), (c) => {
+      throw new ApiError("method_not_allowed", `${path} takes ${allowed}, not ${c.req.method}.`, {
+        headers: { Allow: allowed },
+      });
+    });
+  }
+
+  app.notFound((c) =>
+    errorResponse(
+      new ApiError("not_found", `There is no route ${preview(c.req.path, 200)}. GET /openapi.json lists them.`),
+    ),
+  );
+  app.onError(errorResponse);
+  return app;
+}

@@ -1,0 +1,63 @@
+import { timingSafeEqual } from "node:crypto";
+import { ADMIN, findKey, keyExists, type Principal, type Scope } from "../access/keys.ts";
+import { readTaskToken } from "../access/tokens.ts";
+import { sha256 } from "../common/hash.ts";
+import type { Services } from "../services.ts";
+import { missingSetting } from "../settings.ts";
+import { ApiError, must } from "./errors.ts";
+
+export interface Access {
+  /** A key needs one of these. */
+  scopes: readonly Scope[];
+  /** A task token opens the route for its own task. `query`: also as `?token=`, for a browser's EventSource. */
+  token?: "header" | "query";
+}
+
+function unauthorized(message: string): ApiError {
+  return new ApiError("unauthorized", message, { headers: { "WWW-Authenticate": "Bearer" } });
+}
+
+async function tokenHolder({ db, settings }: Services, token: string): Promise<Principal | undefined> {
+  const principal = settings.secretsKey.ok ? await readTaskToken(settings.secretsKey.value, token) : undefined;
+  return principal && (await keyExists(db, principal.key_id)) ? principal : undefined;
+}
+
+async function identify(services: Services, request: Request, queryToken: string | undefined): Promise<Principal> {
+  const { adminKey } = services.settings;
+  if (adminKey === undefined) return must(missingSetting("ADMIN_KEY", "Until it is, every call is refused."));
+  const bearer = /^Bearer +(\S.*)$/i.exec(request.headers.get("Authorization") ?? "")?.[1];
+  if (bearer !== undefined && timingSafeEqual(Buffer.from(sha256(bearer)), Buffer.from(sha256(adminKey)))) return ADMIN;
+  // A URL ends up in logs, so only a token is taken from one, never a key.
+  const token = bearer ?? queryToken;
+  if (token === undefined) throw unauthorized("Send a key in the header Authorization: Bearer KEY.");
+  const principal = (bearer && (await findKey(services.db, bearer))) || (await tokenHolder(services, token));
+  if (!principal) throw unauthorized("The key or token is unknown, revoked or expired. Check it, or make a new one.");
+  return principal;
+}
+
+export async function authorize(
+  services: Services,
+  request: Request,
+  access: Access,
+  given: { taskId: string | undefined; token: string | undefined },
+): Promise<Principal> {
+  const principal = await identify(services, request, access.token === "query" ? given.token : undefined);
+  const allowance = await services.env.RATE_LIMITER?.limit({ key: principal.task_id ?? principal.key_id });
+  if (allowance?.success === false) {
+    const message =
+      "This key is over its limit of 6,000 requests a minute. Slow down, or use ?wait= instead of polling.";
+    throw new ApiError("rate_limited", message, { headers: { "Retry-After": "60" } });
+  }
+  if (principal.task_id !== undefined) {
+    if (access.token && principal.task_id === given.taskId) return principal;
+    throw new ApiError(
+      "forbidden",
+      "A task token reaches only its own task's status, text, messages, questions and cancel.",
+    );
+  }
+  if (access.scopes.some((scope) => principal.scopes.includes(scope))) return principal;
+  throw new ApiError(
+    "forbidden",
+    `This route needs the scope ${access.scopes.join(" or ")}, and the key has ${principal.scopes.join(", ")}.`,
+  );
+}

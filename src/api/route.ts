@@ -1,0 +1,69 @@
+import { z } from "zod";
+import type { Principal } from "../access/keys.ts";
+import { decodeCursor } from "../common/page.ts";
+import type { Services } from "../services.ts";
+import type { Access } from "./auth.ts";
+import { MAX_BODY_BYTES, readJson, readText } from "./body.ts";
+import { parse } from "./validate.ts";
+
+export interface Incoming {
+  request: Request;
+  services: Services;
+  principal: Principal;
+}
+
+interface Spec<Params, Query, Body> extends Access {
+  method: "GET" | "POST" | "PUT" | "DELETE";
+  /** In OpenAPI's form, as in `/v1/tasks/{id}`. A parameter named `path` may hold slashes. */
+  path: string;
+  operation: string;
+  summary: string;
+  params?: z.ZodType<Params>;
+  query?: z.ZodType<Query>;
+  body?: z.ZodType<Body>;
+  /** For a body that the handler reads itself: the schema of each media type. */
+  accepts?: Record<string, z.ZodType>;
+  response: z.ZodType;
+  /** It honours `Idempotency-Key`. */
+  idempotent?: true;
+  /** Answers besides a 200 in JSON, for the OpenAPI document. */
+  also?: readonly ("accepted" | "event-stream")[];
+  handle(input: Incoming & { params: Params; query: Query; body: Body }): Promise<Response | object>;
+}
+
+export interface Route extends Omit<Spec<unknown, unknown, unknown>, "handle"> {
+  respond(incoming: Incoming, params: Record<string, string>, query: unknown): Promise<Response>;
+}
+
+const nothing = z.strictObject({});
+
+/** One description gives a route its access rule, its validation and its OpenAPI entry. */
+export function route<Params = unknown, Query = unknown, Body = unknown>({
+  handle,
+  ...spec
+}: Spec<Params, Query, Body>): Route {
+  return {
+    ...spec,
+    async respond(incoming, rawParams, rawQuery) {
+      const params = (spec.params && parse(spec.params, rawParams)) as Params;
+      const query = parse<unknown>(spec.query ?? nothing, rawQuery) as Query;
+      const body = (spec.body &&
+        parse(spec.body, readJson(await readText(incoming.request, MAX_BODY_BYTES), true))) as Body;
+      const answer = await handle({ ...incoming, params, query, body });
+      return answer instanceof Response ? answer : Response.json(answer);
+    },
+  };
+}
+
+export const pageQuery = z.strictObject({
+  limit: z.coerce.number().int().min(1).max(1000).default(100),
+  cursor: z
+    .string()
+    .transform(decodeCursor)
+    .refine((cursor) => cursor !== undefined, "Pass the next_cursor of the page before, unchanged")
+    .optional(),
+});
+
+export function pageOf(item: z.ZodType): z.ZodType {
+  return z.object({ data: z.array(item), next_cursor: z.string().nullable() });
+}

@@ -1,0 +1,51 @@
+import { z } from "zod";
+import { MAX_DEFINITION_BYTES } from "../../catalog/save.ts";
+import { name } from "../../catalog/schemas/fields.ts";
+import { skillPath } from "../../catalog/schemas/skill.ts";
+import { isObject, type JsonObject } from "../../common/json.ts";
+import { readText } from "../body.ts";
+import { found } from "../errors.ts";
+import { type Incoming, type Route, route } from "../route.ts";
+import { addressOf, definitionSchema, readStored, saveBody } from "./definitions.ts";
+
+const shared = {
+  path: "/v1/skills/{name}/files/{path}",
+  scopes: ["manage"],
+  params: z.object({ name, path: skillPath }),
+  response: definitionSchema,
+} as const;
+
+async function changeFiles(
+  incoming: Incoming,
+  skill: string,
+  change: (files: JsonObject) => JsonObject,
+): Promise<JsonObject> {
+  const { body, version } = await readStored(incoming, "skills", skill);
+  const files = change(isObject(body.files) ? body.files : {});
+  return saveBody(incoming, addressOf(incoming, "skills", skill), { ...body, files }, { after: version });
+}
+
+export const skillFileRoutes: Route[] = [
+  route({
+    ...shared,
+    method: "PUT",
+    operation: "putSkillFile",
+    summary: "Add or replace one of a skill's text files, as a new version",
+    accepts: { "text/plain": z.string() },
+    async handle(input) {
+      const text = await readText(input.request, MAX_DEFINITION_BYTES);
+      return changeFiles(input, input.params.name, (files) => ({ ...files, [input.params.path]: text }));
+    },
+  }),
+  route({
+    ...shared,
+    method: "DELETE",
+    operation: "deleteSkillFile",
+    summary: "Remove one of a skill's files, as a new version",
+    handle: (input) =>
+      changeFiles(input, input.params.name, (files) => {
+        found(Object.hasOwn(files, input.params.path), `file ${input.params.path}`);
+        return Object.fromEntries(Object.entries(files).filter(([path]) => path !== input.params.path));
+      }),
+  }),
+];

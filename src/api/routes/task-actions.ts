@@ -1,0 +1,227 @@
+import { z } from "zod";
+import type { Principal } from "../../access/keys.ts";
+import { signTaskToken } from "../../access/tokens.ts";
+import type { Caller } from "../../agent/events.ts";
+import { limitOverrides } from "../../catalog/schemas/agent.ts";
+import { json, jsonObject, reference, text } from "../../catalog/schemas/fields.ts";
+import { digest, randomHex } from "../../common/hash.ts";
+import { isoTime } from "../../common/time.ts";
+import type { Command, Creation } from "../../tasks/commands.ts";
+import { newTaskId } from "../../tasks/ids.ts";
+import { type IndexEntry, writeIndex } from "../../tasks/task-index.ts";
+import type { Once } from "../../tasks/task-object.ts";
+import { taskSchema } from "../../tasks/view.ts";
+import { ApiError, must } from "../errors.ts";
+import { type Incoming, type Route, route } from "../route.ts";
+import { secretReply } from "./access.ts";
+import { awaitRest, onTask, shownTo, taskParams, waitQuery } from "./task-calls.ts";
+
+const MAX_METADATA_CHARS = 16_384;
+const INDEX_ATTEMPTS = 3;
+
+const part = z.discriminatedUnion("type", [
+  z.strictObject({ type: z.literal("text"), text }),
+  z.strictObject({
+    type: z.literal("image_url"),
+    image_url: z.strictObject({
+      url: z
+        .string()
+        .regex(/^(?:https?:\/\/\S|data:image\/[\w.+-]+;base64,)/, "Give an http(s) URL, or data:image/…;base64,…"),
+      detail: z.enum(["auto", "low", "high"]).optional(),
+    }),
+  }),
+]);
+
+const message = z.strictObject({
+  input: json.meta({ description: "Text or JSON" }),
+  content: z.array(part).min(1).max(50).optional(),
+});
+
+function withInput<T extends z.ZodType<z.infer<typeof message>>>(schema: T): T {
+  const isEmpty = ({ input, content }: z.infer<typeof message>): boolean =>
+    input === null || (typeof input === "string" && !input.trim() && !content);
+  return schema.refine((body) => !isEmpty(body), { path: ["input"], message: "Must not be empty" });
+}
+
+function onceOf({ request }: Incoming, body: unknown): Once | undefined {
+  const key = request.headers.get("Idempotency-Key");
+  if (key === null) return undefined;
+  if (key === "" || key.length > 255)
+    throw new ApiError("invalid_request", "An Idempotency-Key has 1 to 255 characters.");
+  return { key: digest(key), digest: digest([new URL(request.url).pathname, body]) };
+}
+
+function callerOf({ key_id, name }: Principal, actor?: string): Caller {
+  return { key_id, name, actor };
+}
+
+/** The sweep finds a task whose alarm is lost only by its row, so no request is acknowledged without one. */
+async function confirmIndexed({ services }: Incoming, entry: IndexEntry): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      await services.db.batch(writeIndex(entry));
+      return;
+    } catch (error) {
+      if (attempt < INDEX_ATTEMPTS) await scheduler.wait(100 * attempt);
+      else {
+        console.error(error);
+        const location = `/v1/tasks/${entry.summary.id}`;
+        const advice = `GET ${location}, or repeat the request with the same Idempotency-Key. Without one, a repeat is carried out again.`;
+        const headers = { Location: location, "Retry-After": "2" };
+        throw new ApiError(
+          "storage_unavailable",
+          `The task has stored the request, but D1 did not confirm it. ${advice}`,
+          { headers },
+        );
+      }
+    }
+  }
+}
+
+async function submit(
+  input: Incoming & { query: { wait: number }; body: unknown },
+  id: string,
+  command: Creation | Command,
+): Promise<Response> {
+  // A request without a key gets one here, so that the Worker's own retry of the call is safe.
+  const once = onceOf(input, input.body) ?? { key: randomHex(16), digest: "" };
+  const { task, entry } = await onTask(input, id, (object) => object.submit(command, once));
+  const waits = task.status === "running" && input.query.wait > 0;
+  const [latest] = await Promise.all([
+    waits ? awaitRest(input, id, input.query.wait) : task,
+    confirmIndexed(input, entry),
+  ]);
+  return Response.json(shownTo(input, latest), { status: latest.status === "running" ? 202 : 200 });
+}
+
+const action = {
+  method: "POST",
+  query: waitQuery,
+  response: taskSchema,
+  idempotent: true,
+  also: ["accepted"],
+} as const;
+
+export const taskActionRoutes: Route[] = [
+  route({
+    ...action,
+    path: "/v1/tasks",
+    operation: "createTask",
+    summary: "Start a task",
+    scopes: ["run"],
+    body: withInput(
+      message.extend({
+        agent: reference,
+        user: text.max(256).nullish(),
+        metadata: jsonObject
+          .refine((value) => JSON.stringify(value).length <= MAX_METADATA_CHARS, "At most 16,384 characters as JSON")
+          .default({}),
+        limits: limitOverrides.default({}),
+      }),
+    ),
+    handle(input) {
+      const { tenant, scopes } = input.principal;
+      const { agent, user = null, metadata, limits, ...first } = input.body;
+      const id = newTaskId(tenant, input.request.headers.get("Idempotency-Key") ?? undefined);
+      const task = { id, tenant, agent, user, metadata, limits, may_raise_limits: scopes.includes("manage") };
+      return submit(input, id, { type: "create", task, ...first });
+    },
+  }),
+  route({
+    ...action,
+    path: "/v1/tasks/{id}/messages",
+    operation: "sendMessage",
+    summary: "Start the next run, or join the current one",
+    scopes: ["run"],
+    token: "header",
+    params: taskParams,
+    body: withInput(message),
+    handle: (input) => submit(input, input.params.id, { type: "message", ...input.body }),
+  }),
+  route({
+    ...action,
+    path: "/v1/tasks/{id}/cancel",
+    operation: "cancelTask",
+    summary: "Cancel the current run, or only the run that is named",
+    scopes: ["run"],
+    token: "header",
+    params: taskParams,
+    body: z.strictObject({ run: z.int().min(1).optional() }),
+    handle: (input) => submit(input, input.params.id, { type: "cancel", ...input.body, by: callerOf(input.principal) }),
+  }),
+  route({
+    ...action,
+    path: "/v1/tasks/{id}/resume",
+    operation: "resumeTask",
+    summary: "Continue a stopped or failed run, with its limits counted afresh",
+    scopes: ["run"],
+    params: taskParams,
+    body: z.strictObject({ limits: limitOverrides.default({}) }),
+    handle: (input) =>
+      submit(input, input.params.id, {
+        type: "resume",
+        ...input.body,
+        may_raise_limits: input.principal.scopes.includes("manage"),
+      }),
+  }),
+  route({
+    ...action,
+    path: "/v1/tasks/{id}/pending/{pending_id}",
+    operation: "settlePending",
+    summary: "Settle an item. The scope run and a task token reach only questions and client tools",
+    scopes: ["approve", "run"],
+    token: "header",
+    params: taskParams.extend({ pending_id: z.string().max(100) }),
+    body: z.strictObject({
+      action: z.enum(["approve", "reject", "answer", "retry"]),
+      args: jsonObject.optional(),
+      value: json.optional(),
+      comment: z.string().max(4000).optional(),
+      actor: text.max(256).optional().meta({ description: "The person who decided, recorded beside the key" }),
+    }),
+    handle(input) {
+      const { principal, params } = input;
+      const { actor, ...decision } = input.body;
+      const by = callerOf(principal, principal.task_id === undefined ? actor : undefined);
+      return submit(input, params.id, {
+        type: "settle",
+        id: params.pending_id,
+        decision,
+        by,
+        may_approve: principal.scopes.includes("approve"),
+      });
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/v1/tasks/{id}/token",
+    operation: "createTaskToken",
+    summary: "Make a token with which a browser can talk to this task alone",
+    scopes: ["run"],
+    idempotent: true,
+    params: taskParams,
+    body: z.strictObject({ ttl_s: z.int().min(1).max(604_800).default(3600) }),
+    response: z.object({ token: z.string(), task_id: z.string(), expires_at: z.iso.datetime() }),
+    async handle(input) {
+      const { services, principal, params, body } = input;
+      const offered = (Math.ceil(Date.now() / 1000) + body.ttl_s) * 1000;
+      const once = onceOf(input, body);
+      const expires = await onTask(input, params.id, (task) => task.remember(offered, once));
+      const token = await signTaskToken(must(services.settings.secretsKey), principal, params.id, expires);
+      return secretReply({ token, task_id: params.id, expires_at: isoTime(expires) });
+    },
+  }),
+  route({
+    method: "DELETE",
+    path: "/v1/tasks/{id}",
+    operation: "eraseTask",
+    summary: "Erase a task and its traces",
+    scopes: ["manage"],
+    params: taskParams,
+    response: taskParams.extend({ deleted: z.literal(true) }),
+    async handle(input) {
+      await onTask(input, input.params.id, (task) => task.erase());
+      return { ...input.params, deleted: true };
+    },
+  }),
+];

@@ -1,0 +1,103 @@
+import { z } from "zod";
+import { jsonObject } from "../../catalog/schemas/fields.ts";
+import { publicEventSchema } from "../../tasks/public-events.ts";
+import { inboxItemSchema, listInbox, listTasks } from "../../tasks/task-index.ts";
+import { pendingKindSchema, statusSchema, summarySchema, taskSchema } from "../../tasks/view.ts";
+import { spanSchema } from "../../traces/spans.ts";
+import { pageOf, pageQuery, type Route, route } from "../route.ts";
+import { parse } from "../validate.ts";
+import { awaitRest, onTask, shownTo, taskParams, waitQuery } from "./task-calls.ts";
+
+const reading = { method: "GET", scopes: ["read"] } as const;
+const seq = z.coerce.number().int().min(0);
+const resumeHeader = z.object({ "Last-Event-ID": seq.optional() });
+
+export const taskViewRoutes: Route[] = [
+  route({
+    ...reading,
+    path: "/v1/tasks",
+    operation: "listTasks",
+    summary: "List tasks, newest first. A status here may lag by a few seconds",
+    query: pageQuery.extend({
+      status: statusSchema.optional(),
+      agent: z.string().min(1).optional(),
+      user: z.string().min(1).optional(),
+      parent: z.string().min(1).optional(),
+    }),
+    response: pageOf(summarySchema),
+    handle: ({ services, principal, query }) => listTasks(services.db, principal.tenant, query),
+  }),
+  route({
+    ...reading,
+    path: "/v1/tasks/{id}",
+    operation: "getTask",
+    summary: "Read a task, or wait for it to rest",
+    token: "header",
+    params: taskParams,
+    query: waitQuery,
+    response: taskSchema,
+    handle: async (input) => shownTo(input, await awaitRest(input, input.params.id, input.query.wait)),
+  }),
+  route({
+    ...reading,
+    path: "/v1/tasks/{id}/events",
+    operation: "listEvents",
+    summary: "List a task's events, or follow them with Accept: text/event-stream",
+    token: "query",
+    params: taskParams,
+    query: pageQuery.extend({ after: seq.default(0), token: z.string().optional() }),
+    response: pageOf(publicEventSchema),
+    also: ["event-stream"],
+    async handle(input) {
+      const { request, principal, params, query } = input;
+      const audience = principal.task_id === undefined ? "key" : "user";
+      if (!request.headers.get("Accept")?.includes("text/event-stream")) {
+        const after = Number(query.cursor?.[0]) || query.after;
+        return onTask(input, params.id, (task) => task.events(after, query.limit, audience));
+      }
+      const resumed = parse(resumeHeader, { "Last-Event-ID": request.headers.get("Last-Event-ID") || undefined });
+      const stream = await onTask(input, params.id, (task) =>
+        task.stream(resumed["Last-Event-ID"] ?? query.after, audience),
+      );
+      // A 204 is what tells a browser's EventSource to stop reconnecting.
+      if (!stream) return new Response(null, { status: 204 });
+      const headers = {
+        "Content-Type": "text/event-stream",
+        "Cache-Control": "no-store, no-transform",
+        "Content-Encoding": "identity",
+      };
+      return new Response(stream, { headers });
+    },
+  }),
+  route({
+    ...reading,
+    path: "/v1/tasks/{id}/trace",
+    operation: "getTrace",
+    summary: "Read a task's spans",
+    params: taskParams,
+    response: z.object({ spans: z.array(spanSchema) }),
+    handle: async (input) => ({ spans: await onTask(input, input.params.id, (task) => task.trace()) }),
+  }),
+  route({
+    ...reading,
+    path: "/v1/tasks/{id}/steps/{n}/request",
+    operation: "getStepRequest",
+    summary: "Read the exact body that a step sent to the model",
+    params: taskParams.extend({ n: z.coerce.number().int().min(1) }),
+    response: jsonObject,
+    async handle(input) {
+      const body = await onTask(input, input.params.id, (task) => task.stepRequest(input.params.n));
+      return new Response(body, { headers: { "Content-Type": "application/json" } });
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/pending",
+    operation: "listPending",
+    summary: "The tenant's inbox, oldest first",
+    scopes: ["read", "approve"],
+    query: pageQuery.extend({ kind: pendingKindSchema.optional() }),
+    response: pageOf(inboxItemSchema),
+    handle: ({ services, principal, query }) => listInbox(services.db, principal.tenant, query),
+  }),
+];

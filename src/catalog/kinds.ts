@@ -1,0 +1,17 @@
+import type { JsonObject } from "../common/json.ts";
+import { agentKind } from "./kinds/agent.ts";
+import { modelKind } from "./kinds/model.ts";
+import type { KindRules } from "./kinds/rules.ts";
+import { skillKind } from "./kinds/skill.ts";
+import { toolKind } from "./kinds/tool.ts";
+import type { Kind } from "./reference.ts";
+
+/** A new kind of definition is one file in kinds/ and one line here. */
+const table = { agents: agentKind, tools: toolKind, skills: skillKind, models: modelKind };
+
+export const KINDS = Object.keys(table) as Kind[];
+
+/** A body handed to these rules must have come from the same kind's schema. */
+export function rulesOf(kind: Kind): KindRules<JsonObject> {
+  return table[kind] as unknown as KindRules<JsonObject>;
+}

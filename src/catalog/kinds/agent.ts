@@ -1,0 +1,29 @@
+import { checkSchema } from "../../common/json-schema.ts";
+import type { Detail } from "../../common/result.ts";
+import { type Link, parseReference } from "../reference.ts";
+import { type AgentDefinition, agentSchema } from "../schemas/agent.ts";
+import { complaint, type KindRules } from "./rules.ts";
+
+function repeats(field: string, refs: string[]): Detail[] {
+  const names = refs.map((ref) => parseReference(ref).name);
+  return names.flatMap((name, index) =>
+    complaint(`${field}.${index}`, names.indexOf(name) < index && `'${name}' is listed twice`),
+  );
+}
+
+export const agentKind: KindRules<AgentDefinition> = {
+  schema: agentSchema,
+  check: (agent) => [
+    ...repeats("tools", agent.tools),
+    ...repeats("skills", agent.skills),
+    ...(agent.input_schema ? checkSchema(agent.input_schema, "input_schema") : []),
+    ...(agent.output_schema ? checkSchema(agent.output_schema, "output_schema") : []),
+  ],
+  links: (agent) => [
+    { kind: "models", ref: agent.model, path: "model" },
+    { kind: "models", ref: "fast", path: "" },
+    { kind: "models", ref: "embedding", path: "" },
+    ...agent.tools.map((ref, index): Link => ({ kind: "tools", ref, path: `tools.${index}` })),
+    ...agent.skills.map((ref, index): Link => ({ kind: "skills", ref, path: `skills.${index}` })),
+  ],
+};

@@ -1,0 +1,126 @@
+import type { Definitions, Models, Skill, Tool, ToolServer } from "../agent/definitions.ts";
+import type { Endpoint } from "../agent/endpoint.ts";
+import { type Detail, fail, invalid, ok, type Result } from "../common/result.ts";
+import { resolveEndpoint } from "../models/endpoint.ts";
+import { missingSetting, type Settings } from "../settings.ts";
+import { linkKey, parseReference } from "./reference.ts";
+import { type Catalog, type Node, resolve } from "./resolve.ts";
+import type { AgentDefinition, Limits } from "./schemas/agent.ts";
+import type { ModelDefinition } from "./schemas/model.ts";
+import type { SkillDefinition } from "./schemas/skill.ts";
+import type { ToolDefinition } from "./schemas/tool.ts";
+import { readRevision } from "./store.ts";
+
+/** What the deployment adds to every tenant's catalog. */
+export interface Deployment {
+  settings: Settings;
+  /** The opt-in built-ins, and the tools written in TypeScript. */
+  tools: ReadonlyMap<string, Tool>;
+}
+
+export function catalogOf(db: Catalog["db"], tenant: string, deployment: Deployment): Catalog {
+  return { db, tenant, supplied: { models: ["default", "fast", "embedding"], tools: [...deployment.tools.keys()] } };
+}
+
+/** A model and its fallbacks. Empty when the reference means a setting that is not set. */
+async function endpoints(holder: Node, ref: string, settings: Settings): Promise<Endpoint[]> {
+  const node = holder.links[linkKey({ kind: "models", ref })];
+  const { baseUrl } = settings.provider;
+  if (!node) {
+    const model =
+      settings.models[ref as keyof Settings["models"]] ?? (ref === "fast" ? settings.models.default : undefined);
+    return model === undefined ? [] : [await resolveEndpoint(ref, { model }, baseUrl)];
+  }
+  const definition = node.body as ModelDefinition;
+  const fallbacks = definition.fallback ? await endpoints(node, definition.fallback, settings) : [];
+  return [await resolveEndpoint(node.name, definition, baseUrl), ...fallbacks];
+}
+
+export async function pinModels(agent: Node, settings: Settings): Promise<Result<Models>> {
+  const main = await endpoints(agent, (agent.body as unknown as AgentDefinition).model, settings);
+  if (main.length === 0) return missingSetting("MODEL", "It names the model of an agent that has none of its own.");
+  const fast = await endpoints(agent, "fast", settings);
+  const [embedding = null] = await endpoints(agent, "embedding", settings);
+  return ok({ main, fast: fast.length > 0 ? fast : main, embedding });
+}
+
+export function pinTools(agent: Node, supplied: Deployment["tools"]): Result<Pick<Definitions, "tools" | "servers">> {
+  const { tools: refs, fetch_hosts } = agent.body as unknown as AgentDefinition;
+  const tools: Tool[] = [];
+  const servers = new Map<string, ToolServer>();
+  const faults: Detail[] = [];
+
+  for (const [index, ref] of refs.entries()) {
+    const refuse = (message: string): number => faults.push({ path: `tools.${index}`, message });
+    const node = agent.links[linkKey({ kind: "tools", ref })];
+    if (!node) {
+      const tool = supplied.get(ref);
+      if (!tool) refuse(`The tool '${ref}' is no longer part of this Worker`);
+      else if (ref === "fetch_page" && !fetch_hosts?.length) refuse("fetch_page needs the agent's fetch_hosts");
+      else tools.push(tool);
+      continue;
+    }
+    const { name, version } = node;
+    const { http, mcp, client: _, ...contract } = node.body as unknown as ToolDefinition;
+    const member = parseReference(ref).name.slice(name.length + 1);
+    const listed = servers.get(name);
+    if (!mcp) tools.push({ ...contract, name, version, ...(http ? { kind: "http", http } : { kind: "client" }) });
+    else if (!member)
+      refuse(`'${name}' is an MCP server. List '${name}.*' for all its tools, or '${name}.TOOL' for one`);
+    else if (listed && listed.version !== version) refuse(`The server '${name}' is listed at two versions`);
+    else {
+      const only = member === "*" || listed?.only === null ? null : [...(listed?.only ?? []), member];
+      servers.set(name, { name, version, only, contract, mcp });
+    }
+  }
+  return faults.length > 0 ? invalid(faults) : ok({ tools, servers: [...servers.values()] });
+}
+
+export function pinSkills(agent: Node): Skill[] {
+  return Object.values(agent.links).flatMap((node) => {
+    if (node?.kind !== "skills") return [];
+    const { description, tier, triggers, deprecated } = node.body as unknown as SkillDefinition;
+    return [{ name: node.name, version: node.version, description, tier, triggers, deprecated }];
+  });
+}
+
+/** A cost limit or a budget that could not be enforced is refused. */
+export function requirePrices(models: Models, limits: Limits, budget: AgentDefinition["budget"]): Result<null> {
+  const path =
+    limits.max_cost_usd !== undefined ? "limits.max_cost_usd" : Object.keys(budget ?? {}).length > 0 ? "budget" : null;
+  const unpriced = [...models.main, ...models.fast].find(({ price }) => price === null);
+  if (!path || !unpriced) return ok(null);
+  const message =
+    `A cost limit needs a price, and none is known for '${unpriced.model}'. ` +
+    `Give one with PUT /v1/models/${unpriced.name} {model, price: {input, output}}, or use limits.max_tokens`;
+  return fail("price_unknown", message, [{ path, message }]);
+}
+
+async function pinAgent(node: Node, deployment: Deployment): Promise<Result<Definitions>> {
+  const tools = pinTools(node, deployment.tools);
+  if (!tools.ok) return tools;
+  const models = await pinModels(node, deployment.settings);
+  if (!models.ok) return models;
+  const agent = { ...(node.body as unknown as AgentDefinition), name: node.name, version: node.version };
+  return ok({ agent, ...tools.value, skills: pinSkills(node), models: models.value });
+}
+
+const CACHED_SETS = 64;
+const caches = new WeakMap<Deployment, Map<string, { revision: string; definitions: Definitions }>>();
+
+/** What a run of this agent would pin now. While the catalog is unchanged it costs one row. */
+export async function pin(catalog: Catalog, deployment: Deployment, ref: string): Promise<Result<Definitions>> {
+  const cache = caches.get(deployment) ?? new Map();
+  caches.set(deployment, cache);
+  const key = `${catalog.tenant}/${ref}`;
+  const revision = await readRevision(catalog.db, catalog.tenant);
+  const cached = cache.get(key);
+  if (cached?.revision === revision) return ok(cached.definitions);
+
+  const node = await resolve(catalog, { kind: "agents", ref, path: "agent" });
+  const pinned = node.ok ? await pinAgent(node.value, deployment) : node;
+  if (!pinned.ok) return pinned;
+  if (cache.size >= CACHED_SETS) cache.delete(cache.keys().next().value);
+  cache.set(key, { revision, definitions: pinned.value });
+  return pinned;
+}

@@ -1,0 +1,6 @@
+import { createReins } from "./reins.ts";
+
+const { worker, Task } = createReins();
+
+export { Task };
+export default worker;

@@ -1,0 +1,48 @@
+import { type Failure, fail, ok, type Result } from "./common/result.ts";
+
+/** The Worker's bindings and variables. docs/configuration.md describes each. */
+export interface Env {
+  DB: D1Database;
+  TRACES_DB?: D1Database;
+  TASKS: DurableObjectNamespace;
+  RATE_LIMITER?: RateLimit;
+  ADMIN_KEY?: string;
+  SECRETS_KEY?: string;
+  OPENAI_API_KEY?: string;
+  OPENAI_BASE_URL?: string;
+  MODEL?: string;
+  FAST_MODEL?: string;
+  EMBEDDING_MODEL?: string;
+  ALLOW_PRIVATE_URLS?: string | boolean;
+  TASK_LOCATION_HINT?: string;
+}
+
+export interface Settings {
+  adminKey: string | undefined;
+  secretsKey: Result<string>;
+  provider: { baseUrl: string; apiKey: string | undefined };
+  models: { default: string | undefined; fast: string | undefined; embedding: string | undefined };
+  allowPrivate: boolean;
+}
+
+export const OPENAI_URL = "https://api.openai.com/v1";
+
+export function missingSetting(name: string, purpose: string): Failure {
+  const how = `Set it with \`npx wrangler secret put ${name}\`, or in .dev.vars for local use.`;
+  return fail("missing_setting", `${name} is not set. ${purpose} ${how}`);
+}
+
+export function readSettings(env: Env): Settings {
+  const read = (value: string | undefined): string | undefined => String(value ?? "").trim() || undefined;
+  const secretsKey = env.SECRETS_KEY ?? "";
+  return {
+    adminKey: read(env.ADMIN_KEY),
+    secretsKey:
+      secretsKey.length >= 32
+        ? ok(secretsKey)
+        : missingSetting("SECRETS_KEY", "It must be 32 or more characters, and protects secrets and signatures."),
+    provider: { baseUrl: read(env.OPENAI_BASE_URL) ?? OPENAI_URL, apiKey: read(env.OPENAI_API_KEY) },
+    models: { default: read(env.MODEL), fast: read(env.FAST_MODEL), embedding: read(env.EMBEDDING_MODEL) },
+    allowPrivate: String(env.ALLOW_PRIVATE_URLS) === "true",
+  };
+}

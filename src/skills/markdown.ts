@@ -1,0 +1,54 @@
+import { asText, isObject, type JsonObject } from "../common/json.ts";
+import { fail, ok, type Result } from "../common/result.ts";
+import { nearest } from "../common/text.ts";
+import { parseYaml } from "../common/yaml.ts";
+
+const FIELDS = [
+  "name",
+  "description",
+  "license",
+  "compatibility",
+  "metadata",
+  "allowed-tools",
+  "tier",
+  "triggers",
+  "deprecated",
+];
+
+/**
+ * Reads a SKILL.md into the JSON form of a skill. Other runtimes add frontmatter fields of their own, so an
+ * unknown one gives a warning and the skill still loads.
+ */
+export function parseSkill(markdown: string): Result<{ value: JsonObject; ignored: string[] }> {
+  const lines = markdown.split("\n");
+  const isFence = (line: string): boolean => line.trimEnd() === "---";
+  const start = lines.findIndex((line) => line.trim() !== "");
+  const end = lines.findIndex((line, index) => index > start && isFence(line));
+  if (!isFence(lines[start] ?? "") || end < 0) {
+    return fail(
+      "invalid_request",
+      "A SKILL.md begins with YAML frontmatter between two lines of ---, with a name and a description.",
+    );
+  }
+  // Blank lines stand in for those above, so that an error's line number is the file's.
+  const front = parseYaml("\n".repeat(start + 1) + lines.slice(start + 1, end).join("\n"));
+  if (!front.ok) return front;
+  if (!isObject(front.value)) return fail("invalid_request", "The frontmatter must have a name and a description.");
+
+  const value: JsonObject = {
+    body: lines
+      .slice(end + 1)
+      .join("\n")
+      .trim(),
+  };
+  const ignored: string[] = [];
+  for (const [key, field] of Object.entries(front.value)) {
+    if (!FIELDS.includes(key))
+      ignored.push(`The frontmatter field '${key}' is ignored. The nearest known one is '${nearest(key, FIELDS)}'.`);
+    else if (key === "allowed-tools") value.allowed_tools = Array.isArray(field) ? field.join(" ") : field;
+    else if (key === "metadata" && isObject(field)) {
+      value.metadata = Object.fromEntries(Object.entries(field).map(([name, item]) => [name, asText(item)]));
+    } else if (field !== null) value[key] = field;
+  }
+  return ok({ value, ignored });
+}

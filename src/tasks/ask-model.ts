@@ -1,0 +1,47 @@
+import { promptTokens } from "../agent/context-size.ts";
+import type { Purpose } from "../agent/events.ts";
+import type { ModelError, Reply } from "../agent/messages.ts";
+import { prefixOf } from "../agent/state.ts";
+import { buildPrompt } from "../prompt/build.ts";
+import { diagnose } from "../prompt/diagnosis.ts";
+import { toolboxOf, unwrap } from "../tools/toolbox.ts";
+import type { Job } from "./job.ts";
+import { attemptModel } from "./model-attempt.ts";
+
+/** Some servers ignore `tool_choice: none`, and some print the call instead. Neither is an answer. */
+function noClosingAnswer({ text, call_in_text }: Reply): ModelError | null {
+  if (text.trim() && !call_in_text) return null;
+  return {
+    class: "fatal",
+    code: "no_closing_answer",
+    message: "The model called a tool instead of giving a last answer.",
+  };
+}
+
+export async function askModel(job: Job, purpose: Exclude<Purpose, "summary">): Promise<void> {
+  const { state } = job;
+  const answered = await attemptModel(job, {
+    purpose,
+    endpoint: prefixOf(state).endpoint,
+    prompt: buildPrompt(state, purpose),
+    tokens: promptTokens(state),
+    reject: purpose === "closing" ? noClosingAnswer : undefined,
+  });
+  if (!answered) return;
+
+  const { saved_usd, ...event } = answered;
+  const { text, calls, finish } = event.reply;
+  const reply = purpose === "closing" && calls.length > 0 ? { text, calls: [], finish } : event.reply;
+  const toolbox = toolboxOf(state);
+  const targets = reply.calls.map((call) => {
+    const { name } = unwrap(toolbox, call);
+    return { tool: name, writes: (toolbox.find(name)?.effect ?? "read") !== "read" };
+  });
+  const cache = diagnose(state, {
+    usage: event.usage,
+    estimated: event.estimated === true,
+    sent_at: event.since,
+    saved_usd,
+  });
+  job.record({ ...event, reply, targets, cache });
+}

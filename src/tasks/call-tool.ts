@@ -1,0 +1,146 @@
+import type { Tool } from "../agent/definitions.ts";
+import type { EventOf, PendingKind } from "../agent/events.ts";
+import { deadline } from "../agent/limits.ts";
+import { toolRetryMs } from "../agent/retry.ts";
+import { gaveUp } from "../agent/schedule.ts";
+import type { Call, TaskState } from "../agent/state.ts";
+import type { JsonObject } from "../common/json.ts";
+import { describeDetails, ok, type Problem, type Result } from "../common/result.ts";
+import { preview } from "../common/text.ts";
+import { withTimeout } from "../common/time.ts";
+import { StorageError } from "../db/database.ts";
+import type { Attempt } from "../tools/attempt.ts";
+import type { Invocation, Send } from "../tools/context.ts";
+import { checkCall, checkResult, needsApproval, readCall } from "../tools/contract.ts";
+import { precheck } from "../tools/precheck.ts";
+import { answeredBy, prepareCall } from "../tools/runners.ts";
+import { toolboxOf } from "../tools/toolbox.ts";
+import { idempotencyKey, pendingId } from "./ids.ts";
+import type { Job } from "./job.ts";
+import { type Finish, finished, resultText } from "./results.ts";
+
+/** Faults of the deployment, which no other call by the model could get around. */
+const FATAL_CODES = new Set(["secret_unavailable", "missing_setting", "tool_missing"]);
+
+function refusal({ code, message }: Problem): Finish {
+  if (FATAL_CODES.has(code)) return { outcome: "error", text: message, fatal: true };
+  return { outcome: code === "precheck_failed" ? "error" : "refused", text: message };
+}
+
+function opened(
+  state: TaskState,
+  call: Call,
+  tool: Tool,
+  kind: PendingKind,
+  args: JsonObject,
+  message?: string,
+): EventOf<"pending.opened"> {
+  const id = pendingId(state.task.id, state.seq + 1);
+  const expires_at = Date.now() + Math.ceil(tool.approval_expires_s * 1000);
+  return { type: "pending.opened", call: call.id, item: { id, kind, tool: tool.name, args, message, expires_at } };
+}
+
+export function attemptFailed(
+  call: Call,
+  tool: Tool,
+  attempt: Extract<Attempt, { kind: "busy" | "unanswered" }>,
+): EventOf<"tool.failed"> {
+  const unanswered = attempt.kind === "unanswered";
+  const wait = toolRetryMs(tool.effect, call.attempts, { ...attempt, unanswered }, Math.random());
+  const retry_at = wait === null ? null : Date.now() + Math.ceil(wait);
+  return {
+    type: "tool.failed",
+    call: call.id,
+    tool: tool.name,
+    message: preview(attempt.message, 1000),
+    unanswered,
+    retry_at,
+  };
+}
+
+/** When attempts are over, a call that may have taken effect goes to a person, and any other to the model. */
+function giveUp(state: TaskState, call: Call, tool: Tool): EventOf<"pending.opened" | "tool.finished"> {
+  const cause = call.failure?.message;
+  if (call.in_doubt && tool.effect !== "read") {
+    const message = `${tool.name} was sent and got no clear answer (${cause}). Find out whether it took effect. Its idempotency key was ${idempotencyKey(state.task.id, call.id)}.`;
+    return opened(state, call, tool, "unknown_outcome", call.args ?? {}, message);
+  }
+  const text = `${tool.name} failed after ${call.attempts} attempts: ${cause}\nTry another way, or tell the user.`;
+  return finished(state, call, { outcome: "error", text });
+}
+
+function conclusion(call: Call, tool: Tool, attempt: Extract<Attempt, { kind: "done" | "error" }>): Finish {
+  const writes = tool.effect !== "read";
+  if (attempt.kind === "error") {
+    const doubt =
+      writes && call.in_doubt
+        ? "\nAn earlier attempt got no answer and may have taken effect. Check before you repeat it."
+        : "";
+    return { outcome: "error", text: attempt.message + doubt, fatal: attempt.fatal };
+  }
+  const faults = attempt.truncated ? [] : checkResult(tool, attempt.value);
+  if (faults.length === 0) return { outcome: "ok", text: resultText(attempt.value), truncated: attempt.truncated };
+  const advice = writes ? "The call did go through, so do not repeat it." : "Do not rely on it.";
+  return {
+    outcome: "error",
+    text: `${tool.name} answered in an unexpected form: ${describeDetails(faults)}\n${advice}`,
+  };
+}
+
+async function send(job: Job, call: Call, tool: Tool, args: JsonObject, attemptOnce: Send): Promise<void> {
+  const { state } = job;
+  const startsBackground = tool.background && !call.detached && tool.kind !== "builtin";
+  const placeholder = startsBackground
+    ? `Started in the background as call ${call.id}. Its result will follow. Go on with other work.`
+    : undefined;
+  job.record({ type: "tool.started", call: call.id, tool: tool.name, args, attempt: call.attempts + 1, placeholder });
+
+  // Cutting a write short would only make its outcome unknown, so it keeps its full time.
+  const left = tool.effect === "read" ? deadline(state, Date.now()) - Date.now() + 1 : Number.POSITIVE_INFINITY;
+  const attempt = await withTimeout(Math.min(tool.timeout_s * 1000, left), job.signal, attemptOnce).catch(
+    (error: unknown): Attempt => {
+      if (error instanceof StorageError) return { kind: "busy", message: "the database did not answer" };
+      throw error;
+    },
+  );
+  const redact = tool.kind === "builtin" ? String : job.redact;
+  if (attempt.kind === "busy" || attempt.kind === "unanswered") {
+    return job.record(attemptFailed(call, tool, { ...attempt, message: redact(attempt.message) }));
+  }
+  const finish = conclusion(call, tool, attempt);
+  job.record(finished(state, call, { ...finish, text: redact(finish.text) }));
+}
+
+async function screen(job: Job, tool: Tool, invocation: Invocation): Promise<Result<null>> {
+  const checked = await checkCall(job, tool, invocation, job.signal);
+  return checked.ok ? precheck(job, tool, invocation, job.signal) : checked;
+}
+
+/** Takes a call one stage on: to a refusal, to a person, or through one attempt. */
+export async function callTool(job: Job, call: Call): Promise<void> {
+  const { state } = job;
+  const refuse = (problem: Problem): void =>
+    job.record(finished(state, call, refusal({ ...problem, message: job.redact(problem.message) })));
+  const toolbox = toolboxOf(state);
+  const known = toolbox.find(call.tool);
+  const read = known && call.args ? ok({ tool: known, args: call.args }) : readCall(toolbox, call.wire);
+  if (!read.ok) return refuse(read.problem);
+  const { tool, args } = read.value;
+  if (gaveUp(call)) return job.record(giveUp(state, call, tool));
+
+  const invocation = { args, idempotency_key: idempotencyKey(state.task.id, call.id) };
+  // An approved call is screened again: days may have passed.
+  const screened = call.attempts === 0 ? await screen(job, tool, invocation) : ok(null);
+  if (!screened.ok) return refuse(screened.problem);
+  if (call.attempts === 0 && !call.approved && needsApproval(state, tool, args)) {
+    return job.record(opened(state, call, tool, "approval", args));
+  }
+  const kind = answeredBy(tool);
+  if (kind)
+    return job.record(opened(state, call, tool, kind, args, kind === "question" ? String(args.question) : undefined));
+
+  const prepared = await prepareCall(job, tool, invocation);
+  if (prepared.ok) return send(job, call, tool, args, prepared.value);
+  const doubt = call.in_doubt ? " An earlier attempt may have taken effect." : "";
+  refuse({ ...prepared.problem, message: `${tool.name} was not sent: ${prepared.problem.message}${doubt}` });
+}

@@ -1,0 +1,174 @@
+import { partialOutput } from "../agent/answer.ts";
+import type { Definitions } from "../agent/definitions.ts";
+import type { Caller, Event, TaskInfo } from "../agent/events.ts";
+import type { JournalReader } from "../agent/journal.ts";
+import { raisedLimits } from "../agent/limits.ts";
+import type { Part } from "../agent/messages.ts";
+import type { TaskState } from "../agent/state.ts";
+import { hasEnded, statusOf } from "../agent/statechart.ts";
+import type { LimitOverrides, Limits } from "../catalog/schemas/agent.ts";
+import type { Json } from "../common/json.ts";
+import { validate } from "../common/json-schema.ts";
+import { type Failure, fail, invalid, ok, type Result } from "../common/result.ts";
+import { noteEvent } from "../prompt/notes.ts";
+import type { Services } from "../services.ts";
+import { endRun } from "./ending.ts";
+import { checkEdit, type Decision, isForUser, kindOfItem, settle } from "./settle.ts";
+import { admit, admitLatest, ifChanged, pinFor, runStarted } from "./start.ts";
+
+/** Messages that wait are held in memory with the task's state. */
+const MAX_QUEUED = 100;
+
+export interface Input {
+  input: Json;
+  content?: Part[];
+}
+
+export type Creation = { type: "create"; task: TaskInfo } & Input;
+
+export type Command =
+  | ({ type: "message" } & Input)
+  | { type: "cancel"; run?: number; by: Caller }
+  | { type: "resume"; limits: LimitOverrides; may_raise_limits: boolean }
+  | { type: "settle"; id: string; decision: Decision; by: Caller; may_approve: boolean };
+
+export interface CommandContext {
+  state: TaskState;
+  journal: JournalReader;
+  services: Services;
+}
+
+/**
+ * A command first reads what it needs, during which the task may move on. Its plan then gives the events for the
+ * state as it is by then, without an await, so that they are recorded in the same turn.
+ */
+export type Plan = () => Result<Event[]>;
+
+function checkInput({ agent }: Definitions, input: Json): Failure | null {
+  const faults = agent.input_schema ? validate(agent.input_schema, input) : [];
+  if (faults.length === 0) return null;
+  return invalid(
+    faults.map(({ path, message }) => ({ path: path ? `input.${path}` : "input", message })),
+    "invalid_input",
+  );
+}
+
+function checkRaise(base: Limits, overrides: LimitOverrides, mayRaise: boolean): Failure | null {
+  const raised = mayRaise ? [] : raisedLimits(base, overrides);
+  if (raised.length === 0) return null;
+  const advice = "A key without the scope manage can only tighten it";
+  return invalid(
+    raised.map((name) => ({
+      path: `limits.${name}`,
+      message: `${overrides[name]} is above the limit of ${base[name]}. ${advice}`,
+    })),
+  );
+}
+
+export async function planCreation(services: Services, { task, input, content }: Creation): Promise<Plan> {
+  const admitted = await admitLatest(services, task);
+  if (!admitted.ok) return () => admitted;
+  const { definitions } = admitted.value;
+  return () =>
+    checkInput(definitions, input) ??
+    checkRaise(definitions.agent.limits, task.limits, task.may_raise_limits) ??
+    ok([
+      { type: "task.created", task },
+      { type: "message.received", input, content },
+      runStarted(null, admitted.value),
+    ]);
+}
+
+async function planMessage({ state, services }: CommandContext, { input, content }: Input): Promise<Plan> {
+  const admitted = hasEnded(state.phase) ? await admitLatest(services, state.task) : null;
+  return () => {
+    const received = { type: "message.received", input, content } as const;
+    if (admitted && hasEnded(state.phase)) {
+      if (!admitted.ok) return admitted;
+      return checkInput(admitted.value.definitions, input) ?? ok([received, runStarted(state, admitted.value)]);
+    }
+    if (state.inbox.length >= MAX_QUEUED) {
+      return fail(
+        "too_many_messages",
+        `${MAX_QUEUED} messages already wait for this task. Settle its pending items, or cancel it.`,
+      );
+    }
+    return (state.definitions && checkInput(state.definitions, input)) ?? ok([received]);
+  };
+}
+
+function cancel(state: TaskState, { run, by }: Extract<Command, { type: "cancel" }>): Result<Event[]> {
+  if (run !== undefined && run > state.run.number)
+    return fail("conflict", `The task has no run ${run}. It is in run ${state.run.number}.`);
+  if (hasEnded(state.phase) || (run !== undefined && run < state.run.number)) return ok([]);
+  return ok(endRun(state, { type: "run.cancelled", by, output: partialOutput(state) }));
+}
+
+/** The run keeps its agent, tools and skills. Its models are looked up again, since a wrong one is a usual cause. */
+async function planResume(
+  { state, services }: CommandContext,
+  command: Extract<Command, { type: "resume" }>,
+): Promise<Plan> {
+  const { seq, task, run } = state;
+  const refuse = (): Failure =>
+    fail(
+      "conflict",
+      `Only a stopped or failed task can be resumed, and this one is ${statusOf(state.phase)}. Send it a message instead.`,
+    );
+  if (state.phase !== "stopped" && state.phase !== "failed") return refuse;
+  const latest = await pinFor(services, task);
+  if (!latest.ok) return () => latest;
+
+  const pinned = run.limits && state.definitions;
+  const sameModel = pinned?.agent.model === latest.value.agent.model;
+  const definitions = !pinned ? latest.value : sameModel ? { ...pinned, models: latest.value.models } : pinned;
+  const base = run.limits ?? { ...definitions.agent.limits, ...task.limits };
+  const admitted = await admit(
+    services,
+    { ...task, limits: { ...base, ...command.limits }, may_raise_limits: true },
+    definitions,
+  );
+  if (!admitted.ok) return () => admitted;
+  const ceiling = { ...definitions.agent.limits, ...(task.may_raise_limits ? task.limits : {}) };
+
+  return () => {
+    if (state.seq !== seq) return refuse();
+    const resumed = {
+      type: "run.resumed",
+      limits: admitted.value.limits,
+      definitions: ifChanged(state, definitions),
+    } as const;
+    const needsNote = run.closing?.told || state.history.at(-1)?.role === "assistant";
+    return (
+      checkRaise(ceiling, command.limits, command.may_raise_limits) ??
+      ok(needsNote ? [resumed, noteEvent(state, { kind: "resumed" })] : [resumed])
+    );
+  };
+}
+
+async function planSettle(
+  { state, journal, services }: CommandContext,
+  command: Extract<Command, { type: "settle" }>,
+): Promise<Plan> {
+  const { id, decision, by, may_approve } = command;
+  const kind = kindOfItem(journal, id);
+  if (!kind) return () => fail("not_found", `This task has no pending item '${id}'. GET the task to see its items.`);
+  if (!may_approve && !isForUser(kind)) {
+    return () => fail("forbidden", `An item of kind ${kind} needs a key with the scope approve.`);
+  }
+  const edit = await checkEdit(state, services, id, decision);
+  return () => (edit.ok ? settle(state, journal, id, decision, by) : edit);
+}
+
+export async function planCommand(context: CommandContext, command: Command): Promise<Plan> {
+  switch (command.type) {
+    case "message":
+      return planMessage(context, command);
+    case "cancel":
+      return () => cancel(context.state, command);
+    case "resume":
+      return planResume(context, command);
+    case "settle":
+      return planSettle(context, command);
+  }
+}

@@ -1,0 +1,49 @@
+import type { Ending, Event, EventOf } from "../agent/events.ts";
+import { type ModelError, tokenUsage } from "../agent/messages.ts";
+import { backoffMs } from "../agent/retry.ts";
+import type { Call, TaskState } from "../agent/state.ts";
+import type { Problem } from "../common/result.ts";
+import { failedAttempt } from "./model-attempt.ts";
+import { type Finish, finished } from "./results.ts";
+
+/** Closes the model attempt under way. The provider may well bill it, so its prompt is charged as estimated. */
+export function abandonRequest(state: TaskState, error: ModelError): EventOf<"model.failed">[] {
+  if (!state.run.request) return [];
+  const { tokens, ...request } = state.run.request;
+  return [failedAttempt(state, { ...request, usage: tokenUsage(tokens, 0), estimated: true }, error)];
+}
+
+function interrupted(call: Call): Finish {
+  if (!call.writes || !(call.status === "running" || call.in_doubt)) {
+    return {
+      outcome: "cancelled",
+      text: `The run ended before ${call.tool} ${call.attempts > 0 ? "answered" : "was run"}.`,
+    };
+  }
+  return {
+    outcome: "unknown",
+    text: `The run ended after ${call.tool} was sent, and it may have taken effect. Check before you repeat it.`,
+  };
+}
+
+/** The events that end a run. Every open attempt and call gets its result first, so the history stays valid. */
+export function endRun(state: TaskState, ending: Ending): Event[] {
+  const request = abandonRequest(state, {
+    class: "fatal",
+    code: "abandoned",
+    message: "The run ended during this request.",
+  });
+  const calls = state.calls
+    .filter(({ status }) => status !== "done")
+    .map((call, index) => finished(state, call, interrupted(call), request.length + index));
+  return [...request, ...calls, { ...ending, since: state.run.since }];
+}
+
+/** Something that the run must read did not answer, so it backs off. */
+export function delayed(state: TaskState, cause: Problem): EventOf<"run.delayed"> {
+  return {
+    type: "run.delayed",
+    cause,
+    retry_at: Date.now() + backoffMs((state.run.delay?.count ?? 0) + 1, Math.random()),
+  };
+}

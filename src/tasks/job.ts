@@ -1,0 +1,11 @@
+import type { ToolContext } from "../tools/context.ts";
+
+/** What one effect works with. */
+export interface Job extends ToolContext {
+  /** Aborts when the run ends. From then on `record` throws, so a late result cannot enter the journal. */
+  signal: AbortSignal;
+  /** Removes the secrets that this job has read. */
+  redact(text: string): string;
+  /** Shows a piece of the model's text to those who are watching. It is not stored. */
+  stream(delta: string): void;
+}

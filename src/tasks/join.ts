@@ -1,0 +1,66 @@
+import { contextBudget } from "../agent/context-size.ts";
+import type { Skill } from "../agent/definitions.ts";
+import type { SkillLoad } from "../agent/events.ts";
+import { definitionsOf } from "../agent/state.ts";
+import { asText } from "../common/json.ts";
+import { sliceText } from "../common/text.ts";
+import { clip } from "../prompt/handles.ts";
+import { messageContext } from "../prompt/notes.ts";
+import { isActive, loadSkill } from "../skills/load.ts";
+import { cosine, triggered } from "../skills/match.ts";
+import { callerScope } from "../tools/context.ts";
+import { embedForRun } from "./embedding.ts";
+import type { Job } from "./job.ts";
+
+const MAX_SKILLS_A_MESSAGE = 3;
+const MATCHED_CHARS = 20_000;
+/** Small embedding models refuse more than about 512 tokens. */
+const EMBEDDED_CHARS = 450;
+
+async function similar(job: Job, skills: Skill[], message: string): Promise<Skill[]> {
+  const open = skills.filter(({ triggers }) => triggers?.similarity !== undefined);
+  if (open.length === 0 || !message.trim()) return [];
+  const texts = [message, ...open.map(({ description }) => description)].map((text) =>
+    sliceText(text, 0, EMBEDDED_CHARS),
+  );
+  const [query, ...vectors] = (await embedForRun(job, texts)) ?? [];
+  if (!query) return [];
+  return open
+    .map((skill, index) => ({ skill, score: cosine(query, vectors[index] ?? new Float32Array()) }))
+    .filter(({ skill, score }) => score >= (skill.triggers?.similarity ?? 1))
+    .sort((a, b) => b.score - a.score)
+    .map(({ skill }) => skill);
+}
+
+async function skillsFor(job: Job, message: string): Promise<SkillLoad[]> {
+  const { state, services } = job;
+  const candidates = definitionsOf(state).skills.filter((skill) => !skill.deprecated && !isActive(state.skills, skill));
+  const matched = triggered(candidates, message, callerScope(state));
+  const alike = await similar(
+    job,
+    candidates.filter((skill) => !matched.includes(skill)),
+    message,
+  );
+  const chosen = [...matched, ...alike].slice(0, MAX_SKILLS_A_MESSAGE);
+  return Promise.all(chosen.map((skill) => loadSkill(services.db, state.task.tenant, skill)));
+}
+
+/** Moves the oldest waiting message into the history, with the date and the skills that it calls for. */
+export async function joinMessage(job: Job): Promise<void> {
+  const { state } = job;
+  const [message] = state.inbox;
+  if (!message) throw new Error("No message is waiting");
+  const whole = asText(message.input);
+  const spoken = [whole, ...(message.content ?? []).flatMap((part) => (part.type === "text" ? part.text : []))].join(
+    "\n",
+  );
+  const skills = await skillsFor(job, sliceText(spoken.trim(), 0, MATCHED_CHARS));
+  const text = clip(whole, message.seq, whole.length, contextBudget(state).budget / state.context.ratio);
+  job.record({
+    type: "message.joined",
+    message: message.seq,
+    context: messageContext(Date.now()),
+    text: text === whole ? undefined : text,
+    skills: skills.length > 0 ? skills : undefined,
+  });
+}

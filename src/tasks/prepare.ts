@@ -1,0 +1,71 @@
+import { deriveKey } from "../access/derive.ts";
+import { partialOutput } from "../agent/answer.ts";
+import type { Tool } from "../agent/definitions.ts";
+import type { Head } from "../agent/events.ts";
+import { MAX_RETRIES } from "../agent/retry.ts";
+import { definitionsOf } from "../agent/state.ts";
+import { ok, type Problem, type Result } from "../common/result.ts";
+import { textProtocolGuide } from "../models/text-protocol.ts";
+import { headChange } from "../prompt/build.ts";
+import { renderSystem } from "../prompt/system.ts";
+import { loadSkill } from "../skills/load.ts";
+import { byName } from "../tools/listing.ts";
+import { checkToolCount, discover } from "../tools/mcp-tools.ts";
+import { toolboxOf, toolSpecs } from "../tools/toolbox.ts";
+import { delayed, endRun } from "./ending.ts";
+import type { Job } from "./job.ts";
+
+/** Renders layer 1 for the model that is `fallbacks` down the agent's list. */
+export async function renderHead(
+  { state, services }: Job,
+  options: { fallbacks: number; discovered?: Tool[]; hasArchive?: boolean },
+): Promise<Head> {
+  const { fallbacks, discovered = state.discovered, hasArchive = state.prefix?.brief !== undefined } = options;
+  const definitions = definitionsOf(state);
+  const endpoint = definitions.models.main[fallbacks];
+  if (!endpoint) throw new Error(`The agent has no fallback number ${fallbacks}`);
+  const { tenant } = state.task;
+  const always = definitions.skills.filter(({ tier, deprecated }) => tier === "always" && !deprecated).sort(byName);
+  const alwaysOn = (await Promise.all(always.map((skill) => loadSkill(services.db, tenant, skill)))).map(
+    ({ text }) => text,
+  );
+
+  const tools = toolSpecs(toolboxOf({ definitions, discovered }), endpoint.dialect, hasArchive);
+  const toolGuide = endpoint.tool_protocol === "text" && tools.length > 0 ? textProtocolGuide(tools) : null;
+  const { secretsKey } = services.settings;
+  const cache_key = deriveKey(secretsKey.ok ? secretsKey.value : "", "prompt-cache", tenant).toString("hex", 0, 16);
+  return { endpoint, system: renderSystem(definitions, { alwaysOn, toolGuide }), tools, cache_key };
+}
+
+async function discoverAll(job: Job): Promise<Result<Tool[]>> {
+  const { tools, servers } = definitionsOf(job.state);
+  const discovered: Tool[] = [];
+  for (const listed of await Promise.all(servers.map((server) => discover(job, server, job.signal)))) {
+    if (!listed.ok) return listed;
+    discovered.push(...listed.value);
+  }
+  const counted = checkToolCount([...tools, ...discovered]);
+  return counted.ok ? ok(discovered) : counted;
+}
+
+function giveUpOrDelay({ state, record }: Job, error: Problem): void {
+  if (error.code === "mcp_busy" && (state.run.delay?.count ?? 0) < MAX_RETRIES) record(delayed(state, error));
+  else record(...endRun(state, { type: "run.failed", error, output: partialOutput(state) }));
+}
+
+/** Lists the MCP servers' tools, and starts a new prefix only if layer 1 is not what it was. */
+export async function prepare(job: Job): Promise<void> {
+  const discovered = await discoverAll(job);
+  if (!discovered.ok) return giveUpOrDelay(job, discovered.problem);
+  const head = await renderHead(job, { fallbacks: 0, discovered: discovered.value });
+  const reason = headChange(job.state.prefix, head);
+  job.record(
+    { type: "run.prepared", discovered: discovered.value },
+    ...(reason ? [{ type: "prefix.started", reason, head } as const] : []),
+  );
+}
+
+export async function fallBack(job: Job): Promise<void> {
+  const fallbacks = job.state.run.fallbacks + 1;
+  job.record({ type: "prefix.started", reason: "fallback", head: await renderHead(job, { fallbacks }), fallbacks });
+}

@@ -1,0 +1,33 @@
+import type { Event } from "../agent/events.ts";
+import type { TaskState } from "../agent/state.ts";
+import { statusOf } from "../agent/statechart.ts";
+import { toolboxOf } from "../tools/toolbox.ts";
+import { attemptFailed } from "./call-tool.ts";
+import { abandonRequest } from "./ending.ts";
+
+/** An alarm that is later than this was held up by an outage, whose length is not the run's to pay for. */
+const LATE_MS = 5000;
+const CAUSE = "the task's object restarted while it waited for the answer";
+
+/**
+ * Accounts for what a restart cut short. Call it when nothing is in flight: any attempt still open in the journal
+ * is then one whose answer is lost. Each counts as a failed attempt, which bounds a crash loop, and the count
+ * starts afresh with each step.
+ */
+export function recovery(state: TaskState, now: number): Event[] {
+  if (statusOf(state.phase) !== "running") return [];
+  const lost: Event[] = [
+    ...abandonRequest(state, {
+      class: "retryable",
+      code: "interrupted",
+      message: `The model call was lost: ${CAUSE}.`,
+    }),
+    ...state.calls.flatMap((call) => {
+      const tool = call.status === "running" && toolboxOf(state).find(call.tool);
+      return tool ? attemptFailed(call, tool, { kind: "unanswered", message: CAUSE }) : [];
+    }),
+  ];
+  const retries = [state.run.failure, state.run.delay, ...state.calls.map(({ failure }) => failure)];
+  const due = Math.max(state.updated_at, ...retries.map((retry) => retry?.retry_at ?? 0));
+  return lost.length > 0 || now > due + LATE_MS ? [{ type: "run.recovered" }, ...lost] : [];
+}

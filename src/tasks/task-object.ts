@@ -1,0 +1,66 @@
+import type { Page } from "../common/page.ts";
+import type { Result } from "../common/result.ts";
+import type { Env } from "../settings.ts";
+import type { Span } from "../traces/spans.ts";
+import type { Command, Creation } from "./commands.ts";
+import type { Audience, PublicEvent } from "./public-events.ts";
+import type { IndexEntry } from "./task-index.ts";
+import type { TaskView } from "./view.ts";
+
+/** An Idempotency-Key, and a digest of the route and body that came with it. */
+export interface Once {
+  key: string;
+  digest: string;
+}
+
+export interface Accepted {
+  task: TaskView;
+  entry: IndexEntry;
+}
+
+/**
+ * The Task object, as the Worker calls it. During a deploy a new Worker meets old objects, so methods and fields
+ * are added here and never changed.
+ */
+export interface TaskObject {
+  submit(command: Creation | Command, once: Once): Promise<Result<Accepted>>;
+  /** Answers as soon as the task rests, or after `waitMs`. */
+  read(waitMs: number): Promise<Result<TaskView>>;
+  events(after: number, limit: number, audience: Audience): Promise<Result<Page<PublicEvent>>>;
+  /** Server-sent events. Null when the task has ended and the reader has seen all. */
+  stream(after: number, audience: Audience): Promise<Result<ReadableStream<Uint8Array> | null>>;
+  trace(): Promise<Result<Span[]>>;
+  stepRequest(step: number): Promise<Result<string>>;
+  /** Gives the value that this key was first offered with. */
+  remember(value: number, once: Once | undefined): Promise<Result<number>>;
+  erase(): Promise<Result<null>>;
+  wake(): Promise<IndexEntry | null>;
+}
+
+const ATTEMPTS = 3;
+
+/**
+ * Calls a task's object. The tenant is part of its name, so another tenant's id reaches an empty object. Every
+ * method is safe to repeat, so a call that a restart cut is made again, on a new stub.
+ */
+export async function withTask<T>(
+  env: Env,
+  tenant: string,
+  id: string,
+  call: (task: TaskObject) => Promise<T>,
+): Promise<T> {
+  const locationHint = (env.TASK_LOCATION_HINT || undefined) as DurableObjectLocationHint | undefined;
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await call(env.TASKS.getByName(`${tenant}/${id}`, { locationHint }) as unknown as TaskObject);
+    } catch (error) {
+      if (attempt === ATTEMPTS || !wasCutOff(error)) throw error;
+      await scheduler.wait(50 * attempt);
+    }
+  }
+}
+
+export function wasCutOff(error: unknown): boolean {
+  const { retryable, durableObjectReset, overloaded } = (error ?? {}) as Record<string, unknown>;
+  return Boolean(retryable || durableObjectReset) && !overloaded;
+}

@@ -1,0 +1,127 @@
+import { z } from "zod";
+import type { PendingItem } from "../agent/events.ts";
+import { pendingItems, type TaskState } from "../agent/state.ts";
+import { statusOf } from "../agent/statechart.ts";
+import { parseReference } from "../catalog/reference.ts";
+import { json, jsonObject } from "../catalog/schemas/fields.ts";
+import { asText } from "../common/json.ts";
+import { preview } from "../common/text.ts";
+import { isoTime } from "../common/time.ts";
+import { isForUser } from "./settle.ts";
+
+const PREVIEW_CHARS = 160;
+
+export const statusSchema = z.enum(["running", "waiting", "completed", "stopped", "failed", "cancelled"]);
+export const pendingKindSchema = z.enum(["approval", "question", "client_tool", "unknown_outcome"]);
+
+export const pendingSchema = z.object({
+  id: z.string(),
+  task_id: z.string(),
+  kind: pendingKindSchema,
+  tool: z.string().optional(),
+  args: jsonObject.optional(),
+  message: z.string().optional(),
+  expires_at: z.iso.datetime(),
+});
+export type PendingView = z.infer<typeof pendingSchema>;
+
+export const taskSchema = z
+  .object({
+    id: z.string(),
+    agent: z.string(),
+    version: z.int().nullable(),
+    run: z.int(),
+    seq: z.int(),
+    user: z.string().nullable(),
+    metadata: jsonObject,
+    parent_id: z.string().nullable(),
+    created_at: z.iso.datetime(),
+    updated_at: z.iso.datetime(),
+    status: statusSchema,
+    state: z.string().meta({ description: "The statechart's state, for diagnosis only" }),
+    output: json,
+    stop_reason: z.enum(["max_steps", "repetition", "timeout", "max_tokens", "max_cost", "unknown_outcome"]).nullable(),
+    error: z.object({ code: z.string(), message: z.string() }).nullable(),
+    pending: z.array(pendingSchema),
+    working_memory: z.object({
+      goal: z.string(),
+      plan: z.array(z.object({ text: z.string(), status: z.enum(["pending", "in_progress", "done", "dropped"]) })),
+      facts: z.record(z.string(), z.string()),
+      failed_attempts: z.array(z.object({ tool: z.string(), args: z.string(), error: z.string() })),
+    }),
+    usage: z.object({
+      steps: z.int(),
+      input_tokens: z.int(),
+      cached_tokens: z.int(),
+      output_tokens: z.int(),
+      cost_usd: z.number().nullable(),
+    }),
+  })
+  .meta({ id: "Task" });
+export type TaskView = z.infer<typeof taskSchema>;
+
+export const summarySchema = taskSchema
+  .omit({ output: true, pending: true, working_memory: true })
+  .extend({ input_preview: z.string(), output_preview: z.string().nullable() })
+  .meta({ id: "TaskSummary" });
+export type TaskSummary = z.infer<typeof summarySchema>;
+
+export function pendingView(task_id: string, { id, kind, tool, args, message, expires_at }: PendingItem): PendingView {
+  return { id, task_id, kind, tool, args, message, expires_at: isoTime(expires_at) };
+}
+
+export function taskView(state: TaskState): TaskView {
+  const { task, ending, usage } = state;
+  return {
+    id: task.id,
+    agent: parseReference(task.agent).name,
+    version: state.definitions?.agent.version ?? null,
+    run: state.run.number,
+    seq: state.seq,
+    user: task.user,
+    metadata: task.metadata,
+    parent_id: null,
+    created_at: isoTime(state.created_at),
+    updated_at: isoTime(state.updated_at),
+    status: statusOf(state.phase),
+    state: state.phase,
+    output: ending?.output ?? null,
+    stop_reason: ending?.type === "run.stopped" ? ending.reason : null,
+    error: ending?.type === "run.failed" ? { code: ending.error.code, message: ending.error.message } : null,
+    pending: pendingItems(state).map((item) => pendingView(task.id, item)),
+    working_memory: state.working,
+    usage: { ...usage, cost_usd: state.unpriced ? null : Number(usage.cost_usd.toFixed(10)) },
+  };
+}
+
+export function summaryOf({ output, pending: _, working_memory, error, ...rest }: TaskView): TaskSummary {
+  return {
+    ...rest,
+    error: error && { code: error.code, message: preview(error.message, 2 * PREVIEW_CHARS) },
+    input_preview: preview(working_memory.goal, PREVIEW_CHARS),
+    output_preview: output === null ? null : preview(asText(output), PREVIEW_CHARS),
+  };
+}
+
+/** An error's message can quote a tool's answer, so the holder of a task token gets only its code. */
+export function errorForUser({ code }: { code: string }): { code: string; message: string } {
+  return { code, message: "The task failed." };
+}
+
+/** What a task token may see. */
+export function viewForUser(task: TaskView): Partial<TaskView> {
+  const { id, run, seq, status, output, stop_reason, error, pending, created_at, updated_at } = task;
+  const own = pending.filter(({ kind }) => isForUser(kind));
+  return {
+    id,
+    run,
+    seq,
+    created_at,
+    updated_at,
+    status,
+    output,
+    stop_reason,
+    error: error && errorForUser(error),
+    pending: own,
+  };
+}

@@ -1,0 +1,52 @@
+import type { Skill } from "../../agent/definitions.ts";
+import { definitionsOf } from "../../agent/state.ts";
+import { own } from "../../common/json.ts";
+import { nearest, preview } from "../../common/text.ts";
+import { rank } from "../../common/words.ts";
+import { bullets } from "../../prompt/markup.ts";
+import { isActive, loadSkill, readSkill } from "../../skills/load.ts";
+import type { Attempt } from "../attempt.ts";
+import { builtin, done, refuse } from "./builtin.ts";
+
+const SHOWN = 5;
+
+function search(skills: Skill[], query: string): Attempt {
+  const found = rank(query, skills, (skill) =>
+    [skill.name, skill.description, ...(skill.triggers?.keywords ?? [])].join(" "),
+  );
+  if (found.length === 0)
+    return done(`No skill matches. There are: ${preview(skills.map(({ name }) => name).join(", "), 4000)}`);
+  return done(
+    `Load one by its name:\n${bullets(found.slice(0, SHOWN).map(({ name, description }) => `${name}: ${description}`))}`,
+  );
+}
+
+export const loadSkillTool = builtin<{ name?: string; file?: string; query?: string }>({
+  name: "load_skill",
+  description: "Read a skill by its name, read one of its files, or find skills with a query.",
+  properties: { name: { type: "string" }, file: { type: "string" }, query: { type: "string" } },
+  async run({ name, file, query }, { state, services, record }) {
+    const { skills } = definitionsOf(state);
+    const live = skills.filter(({ deprecated }) => !deprecated);
+    if (!name) return query ? search(live, query) : refuse("Give a skill's name, or a query.");
+    const skill = skills.find((each) => each.name === name);
+    if (!skill) {
+      const guess = nearest(
+        name,
+        live.map((each) => each.name),
+      );
+      return refuse(`You have no skill named ${preview(name, 100)}.${guess ? ` The nearest is ${guess}.` : ""}`);
+    }
+    if (skill.deprecated) return refuse(`The skill ${name} is deprecated: ${skill.deprecated}`);
+
+    if (file) {
+      const { files } = await readSkill(services.db, state.task.tenant, skill);
+      const text = own(files, file.replace(/^\.\//, ""));
+      if (text !== undefined) return done(text);
+      return refuse(`${name} has no file ${preview(file, 100)}. It has: ${Object.keys(files).join(", ") || "none"}`);
+    }
+    if (isActive(state.skills, skill)) return done(`The skill ${name} is already above. Follow it.`);
+    record({ type: "skill.loaded", skill: await loadSkill(services.db, state.task.tenant, skill) });
+    return done(`The skill ${name} follows.`);
+  },
+});

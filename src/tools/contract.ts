@@ -1,0 +1,104 @@
+import type { Tool } from "../agent/definitions.ts";
+import type { ToolCall } from "../agent/messages.ts";
+import type { TaskState } from "../agent/state.ts";
+import { holds, type Scope } from "../common/expression.ts";
+import { asText, isObject, type Json, type JsonObject } from "../common/json.ts";
+import { decodeNested, validate } from "../common/json-schema.ts";
+import { type Detail, describeDetails, type Failure, fail, ok, type Result } from "../common/result.ts";
+import { renderTemplate } from "../common/template.ts";
+import { nearest, preview } from "../common/text.ts";
+import { withTimeout } from "../common/time.ts";
+import { checkCode } from "./code.ts";
+import { callerScope, type Invocation, type ToolContext } from "./context.ts";
+import { type Toolbox, unwrap } from "./toolbox.ts";
+
+const CHECK_TIMEOUT_MS = 10_000;
+const SHOWN_FAULTS = 10;
+
+function badArguments(tool: Tool, details: Detail[]): Failure {
+  const faults = describeDetails(details.slice(0, SHOWN_FAULTS));
+  return fail(
+    "invalid_arguments",
+    `${tool.name} was not run: ${faults}\nCorrect the arguments and call it again.`,
+    details,
+  );
+}
+
+/** The rules that do not hold, each with the values of the arguments that it reads. */
+function broken(guards: Tool["checks"] = [], scope: Scope, args: JsonObject): Detail[] {
+  return guards
+    .filter(({ rule }) => holds(rule, scope) !== true)
+    .map(({ rule, message }) => {
+      const rendered = renderTemplate(message, scope);
+      const fields = Object.keys(args).filter((key) => rule.split(/[^\p{L}\p{N}_-]+/u).includes(key));
+      const values = fields.map((key) => `${key} = ${preview(JSON.stringify(args[key]), 200)}`).join(", ");
+      return {
+        path: "",
+        message: (rendered.ok ? asText(rendered.value) : message) + (values && ` (you sent ${values})`),
+      };
+    });
+}
+
+/** Finds the tool on the agent's list and reads the arguments that the model wrote. */
+export function readCall(toolbox: Toolbox, wire: ToolCall): Result<{ tool: Tool; args: JsonObject }> {
+  const { name, args } = unwrap(toolbox, wire);
+  if (wire.fault?.kind === "cut") {
+    return fail(
+      "invalid_arguments",
+      `${name} was not run: your reply hit the output limit inside its arguments. Call it again with less.`,
+    );
+  }
+  const tool = toolbox.find(name);
+  if (!tool) {
+    const guess = nearest(name, toolbox.tools.map(toolbox.wireName));
+    return fail(
+      "unknown_tool",
+      `You have no tool named ${preview(name, 100)}. The nearest is ${guess}. Call only the tools that you were given.`,
+    );
+  }
+  if (wire.fault || !isObject(args)) {
+    const written = preview(wire.fault?.text ?? wire.arguments, 300);
+    return badArguments(tool, [
+      { path: "", message: `the arguments must be one JSON object, and you wrote ${written}` },
+    ]);
+  }
+  const decoded = decodeNested(tool.parameters, args);
+  return ok({ tool, args: isObject(decoded) ? decoded : args });
+}
+
+/** Types, then meaning, then permission. The precheck, which asks the user's backend, comes after these. */
+export async function checkCall(
+  context: Pick<ToolContext, "state" | "services">,
+  tool: Tool,
+  call: Invocation,
+  signal: AbortSignal,
+): Promise<Result<null>> {
+  const { args } = call;
+  const mistyped = validate(tool.parameters, args);
+  if (mistyped.length > 0) return badArguments(tool, mistyped);
+
+  const scope = { ...callerScope(context.state), args };
+  const meaningless = broken(tool.checks, { ...scope, facts: context.state.working.facts }, args);
+  if (meaningless.length > 0) return badArguments(tool, meaningless);
+  const objection =
+    tool.kind === "code" &&
+    (await withTimeout(CHECK_TIMEOUT_MS, signal, (limited) => checkCode(context, tool, call, limited)));
+  if (objection) return badArguments(tool, [{ path: "", message: objection }]);
+
+  const forbidden = broken(tool.requires, scope, args);
+  if (forbidden.length === 0) return ok(null);
+  const why = describeDetails(forbidden);
+  return fail(
+    "not_allowed",
+    `${tool.name} is not allowed here: ${why}\nDo not try it again or work around it. Tell the user.`,
+    forbidden,
+  );
+}
+
+export function needsApproval(state: TaskState, { approval }: Tool, args: JsonObject): boolean {
+  return typeof approval === "boolean" ? approval : holds(approval, { ...callerScope(state), args }) !== false;
+}
+
+export function checkResult({ result_schema }: Tool, value: Json): Detail[] {
+  return result_schema ? validate(result_schema, value).slice(0, SHOWN_FAULTS) : [];
+}

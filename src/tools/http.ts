@@ -1,0 +1,114 @@
+import type { Tool } from "../agent/definitions.ts";
+import type { HttpDefinition } from "../catalog/schemas/tool.ts";
+import { holds, type Scope } from "../common/expression.ts";
+import { asText, isObject, type Json, parseExact } from "../common/json.ts";
+import { messageOf, ok, type Result } from "../common/result.ts";
+import { retryAfterMs } from "../common/retry-after.ts";
+import { renderTemplate } from "../common/template.ts";
+import type { Attempt } from "./attempt.ts";
+import { callerScope, type Invocation, type Send, type ToolContext } from "./context.ts";
+import { readBody } from "./read-body.ts";
+import { resolveTarget, sign, type Target, withoutSignatures } from "./target.ts";
+
+type Context = Pick<ToolContext, "state" | "services" | "vault">;
+
+function addFields(params: URLSearchParams, fields: Json): URLSearchParams {
+  for (const [key, value] of Object.entries(isObject(fields) ? fields : {})) {
+    // What the definition's own URL sets, an argument cannot override.
+    if (params.has(key)) continue;
+    for (const item of Array.isArray(value) ? value : [value]) if (item !== null) params.append(key, asText(item));
+  }
+  return params;
+}
+
+function encodeBody(body: Json, headers: Headers): string {
+  if (!headers.has("Content-Type")) headers.set("Content-Type", "application/json");
+  const type = headers.get("Content-Type") ?? "";
+  if (/x-www-form-urlencoded/i.test(type)) return addFields(new URLSearchParams(), body).toString();
+  return /^text\/plain/i.test(type) ? asText(body).toWellFormed() : JSON.stringify(body);
+}
+
+/** Sorts an answer by the tool's rules. Only a 2xx or a 4xx tells what became of a call that writes. */
+function classify(
+  http: HttpDefinition,
+  effect: Tool["effect"],
+  scope: Scope,
+  response: Response,
+  text: string,
+): Attempt {
+  const { status } = response;
+  const exact = parseExact(text);
+  const body = exact === undefined ? text : exact;
+  const ruled = http.ok ?? http.fatal ?? http.result;
+  const seen =
+    ruled === undefined
+      ? scope
+      : { ...scope, response: { status, body, headers: Object.fromEntries(response.headers) } };
+  const redirected = status >= 300 && status < 400;
+  const message = `HTTP ${status}${redirected ? " (a redirect, which is not followed)" : ""}${text ? `: ${asText(body)}` : ""}`;
+  const retry_after_ms = retryAfterMs(response.headers);
+  const unclear = status >= 500 || redirected;
+
+  if (unclear && effect === "write") return { kind: "unanswered", message };
+  const fine = http.ok === undefined ? status < 300 : holds(http.ok, seen) === true && !(unclear && effect !== "read");
+  if (fine) {
+    const shaped = http.result === undefined ? ok(body) : renderTemplate(http.result, seen);
+    if (shaped.ok) return { kind: "done", value: shaped.value };
+    return {
+      kind: "error",
+      message: `The call went through, but its answer could not be read: ${shaped.problem.message}`,
+    };
+  }
+  if (http.fatal !== undefined && holds(http.fatal, seen)) return { kind: "error", message, fatal: true };
+  if (status >= 500 || (redirected && effect !== "read")) return { kind: "unanswered", message, retry_after_ms };
+  if ((status === 408 || status === 429) && effect !== "write") return { kind: "busy", message, retry_after_ms };
+  return { kind: "error", message };
+}
+
+async function exchange(
+  http: HttpDefinition,
+  effect: Tool["effect"],
+  scope: Scope,
+  target: Target,
+  init: RequestInit,
+): Promise<Attempt> {
+  let response: Response | undefined;
+  try {
+    response = await fetch(target.url, { ...init, method: http.method, headers: target.headers, redirect: "manual" });
+    const { text, truncated } = await readBody(response);
+    const clean = target.vault.redact(withoutSignatures(text, target));
+    const attempt = classify(http, effect, scope, response, clean);
+    return truncated && attempt.kind === "done" ? { ...attempt, truncated } : attempt;
+  } catch (error) {
+    const message = messageOf(init.signal?.aborted ? init.signal.reason : error);
+    if (effect !== "write" || !response || http.ok !== undefined) return { kind: "unanswered", message };
+    // The status line has already said what became of the write.
+    const lost = `HTTP ${response.status}, and then the answer broke off (${message})`;
+    if (response.ok) return { kind: "done", value: `The call went through: ${lost}.` };
+    return { kind: response.status >= 400 && response.status < 500 ? "error" : "unanswered", message: lost };
+  }
+}
+
+export async function prepareHttp(
+  context: Context,
+  http: HttpDefinition,
+  effect: Tool["effect"],
+  call: Invocation,
+): Promise<Result<Send>> {
+  const { args, idempotency_key } = call;
+  const scope = { ...callerScope(context.state), args };
+  const isGet = http.method === "GET";
+  const query = http.query ? renderTemplate(http.query, scope) : ok(isGet ? args : {});
+  if (!query.ok) return query;
+  const content = http.body === undefined ? ok(args) : renderTemplate(http.body, scope);
+  if (!content.ok) return content;
+  const resolved = await resolveTarget(context, http, scope);
+  if (!resolved.ok) return resolved;
+
+  const target = resolved.value;
+  addFields(target.url.searchParams, query.value);
+  const body = isGet ? undefined : encodeBody(content.value, target.headers);
+  const { id, user } = context.state.task;
+  await sign(target, { method: http.method, body, task_id: id, user, idempotency_key });
+  return ok((signal) => exchange(http, effect, scope, target, { body, signal }));
+}

@@ -1,0 +1,63 @@
+import { SignJWT } from "jose";
+import type { Vault } from "../access/vault.ts";
+import type { Scope } from "../common/expression.ts";
+import { sha256 } from "../common/hash.ts";
+import { ok, type Result } from "../common/result.ts";
+import { renderHeaders } from "../common/template.ts";
+import { renderUrl } from "../common/url.ts";
+import type { ToolContext } from "./context.ts";
+
+const SIGNATURE_TTL_S = 300;
+
+/** Where a request goes, with its secrets filled in. It must never be stored or shown. */
+export interface Target {
+  url: URL;
+  headers: Headers;
+  vault: Vault;
+}
+
+export async function resolveTarget(
+  context: Pick<ToolContext, "vault" | "services">,
+  { url, headers = {} }: { url: string; headers?: Record<string, string> },
+  scope: Scope,
+): Promise<Result<Target>> {
+  const vault = await context.vault();
+  if (!vault.ok) return vault;
+  const secrets = vault.value.valuesFor([url, headers]);
+  if (!secrets.ok) return secrets;
+  const address = renderUrl(url, scope, secrets.value, context.services.settings.allowPrivate);
+  if (!address.ok) return address;
+  const allowed = vault.value.mayReach(secrets.value, address.value);
+  if (!allowed.ok) return allowed;
+  const filled = renderHeaders(headers, scope, secrets.value);
+  return filled.ok ? ok({ url: address.value, headers: new Headers(filled.value), vault: vault.value }) : filled;
+}
+
+export interface Signed {
+  method: string;
+  body: string | undefined;
+  task_id: string;
+  user: string | null;
+  idempotency_key: string;
+}
+
+/** Adds the headers by which a backend knows that the call came from Reins, unchanged, and whether it is a retry. */
+export async function sign({ url, headers, vault }: Target, { body, ...claims }: Signed): Promise<void> {
+  const now = Math.floor(Date.now() / 1000);
+  const token = (secret: string): Promise<string> =>
+    new SignJWT({ ...claims, url: url.origin + url.pathname + url.search, body_sha256: sha256(body ?? "") })
+      .setProtectedHeader({ alg: "HS256", typ: "JWT" })
+      .setIssuedAt(now)
+      .setExpirationTime(now + SIGNATURE_TTL_S)
+      .sign(Buffer.from(secret));
+  const { tool, previous } = vault.signing;
+  headers.set("Idempotency-Key", claims.idempotency_key);
+  headers.set("Reins-Signature", await token(tool));
+  if (previous) headers.set("Reins-Signature-Previous", await token(previous.tool));
+}
+
+/** A signature holds the URL, and so any secret in it. An echo of one is removed with the secrets. */
+export function withoutSignatures(text: string, { headers }: Target): string {
+  const tokens = [headers.get("Reins-Signature"), headers.get("Reins-Signature-Previous")];
+  return tokens.reduce<string>((result, token) => (token ? result.replaceAll(token, "[redacted]") : result), text);
+}
