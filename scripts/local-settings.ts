@@ -1,0 +1,55 @@
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
+import { parseEnv } from "node:util";
+import { randomHex } from "../src/common/hash.ts";
+
+export type Settings = Record<string, string>;
+
+export interface Provider {
+  source: "the environment" | ".dev.vars";
+  settings: Settings;
+}
+
+const SECRETS = ["ADMIN_KEY", "SECRETS_KEY"];
+const MODELS = ["MODEL", "FAST_MODEL", "EMBEDDING_MODEL"];
+const PROVIDER = ["OPENAI_BASE_URL", "OPENAI_API_KEY", ...MODELS];
+
+function pick(from: NodeJS.Dict<string>, names: string[] = Object.keys(from)): Settings {
+  return Object.fromEntries(names.flatMap((name) => (from[name] ? [[name, from[name]]] : [])));
+}
+
+/** The settings in a .dev.vars file, without the blank ones. */
+export function readSettings(file: string): Settings {
+  return existsSync(file) ? pick(parseEnv(readFileSync(file, "utf8").replace(/^\uFEFF/, ""))) : {};
+}
+
+/** Adds the secrets that the file lacks. It only appends: a new SECRETS_KEY would make stored secrets unreadable. */
+export function ensureSecrets(file: string): void {
+  const present = readSettings(file);
+  const lines = SECRETS.filter((name) => !present[name]).map((name) => `${name}=${randomHex(24)}\n`);
+  if (lines.length === 0) return;
+  const endsMidLine = existsSync(file) && /[^\n]$/.test(readFileSync(file, "utf8"));
+  appendFileSync(file, (endsMidLine ? "\n" : "") + lines.join(""), { mode: 0o600 });
+}
+
+/**
+ * The address and the key come from one place, so that a key exported for one provider is never sent to another
+ * that the file names. An address counts for more than a key alone; between equals, the environment wins.
+ */
+export function findProvider(environment: NodeJS.Dict<string>, file: Settings): Provider | undefined {
+  const fromEnvironment = pick(environment, PROVIDER);
+  const candidates: Provider[] = [
+    // Models in the file belong to the file's provider, when it names one.
+    { source: "the environment", settings: { ...(!file.OPENAI_BASE_URL && pick(file, MODELS)), ...fromEnvironment } },
+    { source: ".dev.vars", settings: { ...pick(file, PROVIDER), ...pick(environment, MODELS) } },
+  ];
+  return (
+    candidates.find(({ settings }) => settings.OPENAI_BASE_URL) ??
+    candidates.find(({ settings }) => settings.OPENAI_API_KEY)
+  );
+}
+
+/** The file's settings, with whatever it says about a provider replaced. */
+export function withProvider(file: Settings, provider: Settings): Settings {
+  const others = Object.keys(file).filter((name) => !PROVIDER.includes(name));
+  return { ...pick(file, others), ...provider };
+}

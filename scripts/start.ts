@@ -1,0 +1,102 @@
+// `npm start`: the Worker under `wrangler dev`, the shop example, and one task.
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { Api, type Task } from "../examples/api.ts";
+import { startShop } from "../examples/shop/backend.ts";
+import { loadShop } from "../examples/shop/load.ts";
+import { shopScript } from "../examples/shop/script.ts";
+import { startStandIn } from "../examples/stand-in/index.ts";
+import { messageOf } from "../src/common/result.ts";
+import { startDevServer } from "./dev-server.ts";
+import { ensureSecrets, findProvider, readSettings, type Settings, withProvider } from "./local-settings.ts";
+import { narrate } from "./narrate.ts";
+import { ROOT } from "./wrangler.ts";
+
+const DEV_VARS = join(ROOT, ".dev.vars");
+// A task keeps the addresses that its run began with, so these stay the same across restarts when they can.
+const SHOP_PORT = 8701;
+const STAND_IN_PORT = 8702;
+const STAND_IN = { model: "stand-in", price: { input: 1, cached_input: 0.1, output: 5 } };
+const STAND_IN_NOTICE = `Model: a STAND-IN, not a language model. It follows a few fixed rules, and its prices are made up.
+  For a real one, set OPENAI_API_KEY and MODEL (and OPENAI_BASE_URL, unless it is OpenAI's)
+  in the environment or in .dev.vars.`;
+
+async function preferringPort<T>(port: number, start: (port: number) => Promise<T>): Promise<T> {
+  return start(port).catch(() => start(0));
+}
+
+async function chooseModel(file: Settings): Promise<{ settings: Settings; isStandIn: boolean }> {
+  const provider = findProvider(process.env, file);
+  if (provider) {
+    const { MODEL = "the default", OPENAI_BASE_URL } = provider.settings;
+    const host = OPENAI_BASE_URL ? (URL.parse(OPENAI_BASE_URL)?.host ?? OPENAI_BASE_URL) : "OpenAI";
+    console.log(`Model: ${MODEL} at ${host}, with the address and key from ${provider.source}.`);
+    return { settings: provider.settings, isStandIn: false };
+  }
+  console.log(STAND_IN_NOTICE);
+  const { url } = await preferringPort(STAND_IN_PORT, (port) =>
+    startStandIn({ script: shopScript, record: false, port }),
+  );
+  return { settings: { OPENAI_BASE_URL: url, OPENAI_API_KEY: "stand-in", MODEL: STAND_IN.model }, isStandIn: true };
+}
+
+function invitation(url: string, key: string): string {
+  const body = JSON.stringify({ agent: "support", user: "ada", input: "Please refund order A1002." });
+  // cmd.exe knows only double quotes.
+  const quoted = process.platform === "win32" ? JSON.stringify(body) : `'${body}'`;
+  return `
+Reins is running at ${url}. Try:
+
+  curl "${url}/v1/tasks?wait=60" -H "Authorization: Bearer ${key}" -H "Content-Type: application/json" -d ${quoted}
+
+A1003 waits for an approval, A1004 is outside the policy, and the user "li" has B2001. Press Ctrl+C to stop.`;
+}
+
+async function runExample(api: Api, shopUrl: string, isStandIn: boolean): Promise<Task> {
+  if (isStandIn) await api.send("PUT", "/v1/models/stand-in", STAND_IN);
+  await loadShop(api, shopUrl, isStandIn ? { model: "stand-in" } : {});
+  const input = "My kettle leaks. Can I get my money back for order A1001?";
+  return narrate(api, { agent: "support", user: "ada", input });
+}
+
+async function main(): Promise<number> {
+  const { values: flags } = parseArgs({ options: { once: { type: "boolean" }, port: { type: "string" } } });
+  // Handlers that stay: Ctrl+C arrives twice, from the terminal and through the launcher.
+  const interrupted = new Promise<number>((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => resolve(flags.once ? 1 : 0));
+  });
+
+  ensureSecrets(DEV_VARS);
+  const file = readSettings(DEV_VARS);
+  const key = file.ADMIN_KEY ?? "";
+  const model = await chooseModel(file);
+  // The shop listens first: tasks left by an earlier start call it as soon as the Worker is up.
+  const secret = Promise.withResolvers<string>();
+  const shop = await preferringPort(SHOP_PORT, (port) => startShop(secret.promise, port));
+  const server = startDevServer({ ...withProvider(file, model.settings), ALLOW_PRIVATE_URLS: "true" }, flags.port);
+
+  const demonstrate = async (): Promise<number> => {
+    const api = new Api(await server.ready, key);
+    secret.resolve(await api.toolSecret());
+    const task = await runExample(api, shop.url, model.isStandIn);
+    if (flags.once) return task.status === "completed" ? 0 : 1;
+    console.log(invitation(api.url, key));
+    return interrupted;
+  };
+  const crashed = server.exited.then(() => {
+    throw new Error("wrangler dev stopped. Its own message above says why.");
+  });
+  try {
+    return await Promise.race([interrupted, demonstrate(), crashed]);
+  } finally {
+    await server.stop();
+  }
+}
+
+// An explicit exit, since the shop and the stand-in are still listening.
+process.exit(
+  await main().catch((error: unknown) => {
+    console.error(`reins: ${messageOf(error)}`);
+    return 1;
+  }),
+);
