@@ -147,6 +147,7 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
       "raw" in reply
         ? reply.raw.map((data) => frame(data))
         : protocol.write(settle(reply, String(++answered), body, cache), body);
+    request.repliedAt = performance.now();
     return sendStream(response, frames, reply.chunkDelayMs);
   }
 

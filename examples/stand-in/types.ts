@@ -34,8 +34,9 @@ export interface SeenRequest extends Conversation {
   headers: IncomingHttpHeaders;
   /** Aborts when the client hangs up before the reply is complete. */
   signal: AbortSignal;
-  /** `performance.now()` when the request's head arrived. */
+  /** `performance.now()` when the request's head arrived, and when its reply began to leave. */
   receivedAt: number;
+  repliedAt?: number;
 }
 
 export interface Usage {

@@ -1,0 +1,35 @@
+// Usage: npm run bench -- [SUITE...] [--data DIR]
+import { availableParallelism, cpus, loadavg } from "node:os";
+import { resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { speed } from "./speed.ts";
+import type { Row, Suite } from "./suite.ts";
+
+const SUITES: Record<string, Suite> = {
+  speed,
+};
+
+function markdownTable(rows: Row[]): string {
+  const columns = [...new Set(rows.flatMap(Object.keys))];
+  const widths = columns.map((column) => Math.max(column.length, ...rows.map((row) => row[column]?.length ?? 0)));
+  const body = rows.map((row) => columns.map((column) => row[column] ?? ""));
+  return [columns, widths.map((width) => "-".repeat(width)), ...body]
+    .map((cells) => `| ${cells.map((cell, index) => cell.padEnd(widths[index] ?? 0)).join(" | ")} |`)
+    .join("\n");
+}
+
+const { values, positionals } = parseArgs({ options: { data: { type: "string" } }, allowPositionals: true });
+const unknown = positionals.find((name) => !Object.hasOwn(SUITES, name));
+if (unknown !== undefined) {
+  console.error(`There is no suite '${unknown}'. Choose from: ${Object.keys(SUITES).join(", ")}.`);
+  process.exit(1);
+}
+// npm runs scripts in the project's root, and keeps the folder that the command was typed in as INIT_CWD.
+const data = values.data && resolve(process.env.INIT_CWD ?? "", values.data);
+
+console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`);
+for (const [name, suite] of Object.entries(SUITES)) {
+  if (positionals.length > 0 && !positionals.includes(name)) continue;
+  console.log(`\n${name} (load average at the start: ${loadavg()[0]?.toFixed(2)})\n`);
+  console.log(markdownTable(await suite({ data })));
+}
