@@ -15,6 +15,7 @@ export interface DevServer {
 }
 
 const STOP_GRACE_MS = 5000;
+const CRON_MS = 60_000;
 
 /** Wrangler expands `$NAME` in an env file, and the format has no escape for a quote. */
 function envLine([name, value]: [string, string]): string {
@@ -31,7 +32,7 @@ export function startDevServer(settings: Settings, port: string | undefined): De
   process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
 
   const args = ["dev", "--ip", "127.0.0.1", "--inspector-port", "0", "--log-level", "warn", "--env-file", envFile];
-  const child = fork(WRANGLER, [...args, ...(port ? ["--port", port] : [])], {
+  const child = fork(WRANGLER, [...args, "--test-scheduled", ...(port ? ["--port", port] : [])], {
     cwd: ROOT,
     env: { ...QUIET, ...process.env },
     execArgv: ["--no-warnings"],
@@ -45,6 +46,8 @@ export function startDevServer(settings: Settings, port: string | undefined): De
       if (isObject(message) && message.event === "DEV_SERVER_READY") resolve(`http://127.0.0.1:${message.port}`);
     });
   });
+  // Wrangler fires no cron triggers by itself. A tick that fails is made up for by the next.
+  void ready.then((url) => setInterval(() => fetch(`${url}/__scheduled`).catch(() => {}), CRON_MS).unref());
 
   async function stop(): Promise<void> {
     child.kill();

@@ -8,7 +8,7 @@ import { CONFIG, QUIET, ROOT, WRANGLER } from "./wrangler.ts";
 export interface WorkerOptions {
   /** A path that `bundle` returned. */
   bundle: string;
-  /** The only variables that the Worker gets: a developer's .dev.vars is never read. */
+  /** Added to those of wrangler.toml. A developer's .dev.vars is never read. */
   vars: Record<string, string>;
   /** A folder for the objects and D1. Without it they are gone after `close`. */
   persist?: string;
@@ -48,7 +48,8 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   const { unstable_getMiniflareWorkerOptions, unstable_readConfig } = await import("wrangler");
   const config = unstable_readConfig({ config: CONFIG });
   if (options.tracesDb) config.d1_databases.push({ binding: "TRACES_DB", database_id: "traces" });
-  const { workerOptions } = unstable_getMiniflareWorkerOptions(config);
+  // Wrangler looks for .dev.vars beside this path, and the bundle's folder has none.
+  const { workerOptions } = unstable_getMiniflareWorkerOptions({ ...config, userConfigPath: options.bundle });
   const miniflare = new Miniflare(
     convertV4MiniflareOptions({
       host: "127.0.0.1",
@@ -63,7 +64,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
           name: config.name,
           modulesRoot: dirname(options.bundle),
           modules: [{ type: "ESModule", path: options.bundle }],
-          bindings: options.vars,
+          bindings: { ...workerOptions.bindings, ...options.vars },
           outboundService: options.directFetch ? undefined : FENCE.name,
         },
         ...(options.directFetch ? [] : [{ ...FENCE, compatibilityDate: config.compatibility_date }]),

@@ -1,21 +1,26 @@
 // Rules that stand in for a model, so that the example runs with no provider. They understand an order number, an
 // amount and a few words. Every fact in an answer comes from a tool's real result.
-import { isObject, type JsonObject, parseJson } from "../../src/common/json.ts";
+import { isObject, type Json, type JsonObject, parseJson } from "../../src/common/json.ts";
 import type { ScriptReply, SeenMessage, SeenRequest } from "../stand-in/index.ts";
 
 const ORDER_ID = /\b[A-Z]\d{4}\b/i;
 const AMOUNT = /\$(\d[\d,]*(?:\.\d+)?)|(\d[\d,]*(?:\.\d+)?) ?(?:dollars|美元|元)/;
 const WANTS_REFUND = /refund|money back|return|退/i;
 
+function dollars(amount: Json | undefined): string {
+  return `$${Number(amount).toFixed(2)}`;
+}
+
 const ENGLISH = {
   askForOrder: (): string => "Which order is this about? Its number looks like A1001.",
   unknown: (id: string): string => `I cannot find order ${id} in your account. Could you check the number?`,
-  status: (order: JsonObject): string => `Order ${order.order_id} (${order.item}, $${order.total}) is ${order.status}.`,
+  status: (order: JsonObject): string =>
+    `Order ${order.order_id} (${order.item}, ${dollars(order.total)}) is ${order.status}.`,
   alreadyRefunded: (id: string): string => `Order ${id} has already been refunded, so I cannot refund it again.`,
   tooLate: (id: string, days: string): string =>
     `I am sorry: order ${id} was delivered ${days} days ago, which is outside our refund policy.`,
   refunded: (refund: JsonObject): string =>
-    `I have refunded $${refund.amount} for order ${refund.order_id}. Your reference is ${refund.refund_id}.`,
+    `I have refunded ${dollars(refund.amount)} for order ${refund.order_id}. Your reference is ${refund.refund_id}.`,
   failed: (why: string): string => `I could not finish this: ${why}`,
 };
 
