@@ -9,6 +9,7 @@ import { fileURLToPath } from "node:url";
 
 const ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
 const WINDOWS = process.platform === "win32";
+const PARENT = process.ppid;
 
 /** @param {string} message */
 function say(message) {
@@ -112,4 +113,6 @@ for (const signal of /** @type {const} */ (["SIGINT", "SIGTERM", "SIGHUP"])) {
   // Windows sends Ctrl+C to the child too, and `kill` there would end it before it has cleaned up.
   process.on(signal, () => WINDOWS || child.kill(signal));
 }
+// npm passes a signal to the shell that it started us with, and some shells die without passing it on.
+if (process.env.npm_lifecycle_event) setInterval(() => process.ppid === PARENT || child.kill(), 250);
 child.on("exit", (code, signal) => process.exit(signal ? 128 + constants.signals[signal] : code));

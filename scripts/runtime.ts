@@ -64,7 +64,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
           name: config.name,
           modulesRoot: dirname(options.bundle),
           modules: [{ type: "ESModule", path: options.bundle }],
-          bindings: { ...workerOptions.bindings, ...options.vars },
+          bindings: { ...config.vars, ...options.vars },
           outboundService: options.directFetch ? undefined : FENCE.name,
         },
         ...(options.directFetch ? [] : [{ ...FENCE, compatibilityDate: config.compatibility_date }]),
