@@ -1,3 +1,5 @@
+import { memory } from "./schema-memory.ts";
+
 /** A released migration never changes: add another. Each is applied whole or not at all. */
 export interface Migration {
   id: string;
@@ -76,4 +78,4 @@ const tasks: Migration = {
 };
 
 export const traceMigrations: readonly Migration[] = [tombstones, spans];
-export const mainMigrations: readonly Migration[] = [...traceMigrations, access, catalog, tasks];
+export const mainMigrations: readonly Migration[] = [...traceMigrations, access, catalog, tasks, memory];

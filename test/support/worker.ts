@@ -2,6 +2,7 @@
 // faults in front of the real D1. Only tests bundle this file.
 import { z } from "zod";
 import { createReins, defineTool, ToolError } from "../../src/reins.ts";
+import { memorySeam } from "./memory-seams.ts";
 
 const realNow = Date.now;
 const hooks = {
@@ -122,6 +123,7 @@ async function control(request, env) {
   if (op === "set") return Object.assign(hooks, input.hooks);
   if (op === "skip") return Object.assign(hooks, { skew: hooks.skew + input.ms });
   if (op === "runs") return runs;
+  if (op === "memory") return memorySeam(withFaults(env), input);
   if (op === "sweep") return reins.worker.scheduled({}, withFaults(env));
   if (op === "d1")
     return (

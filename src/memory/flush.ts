@@ -1,0 +1,100 @@
+import { digest } from "../common/hash.ts";
+import { ok, type Result } from "../common/result.ts";
+import { type Database, type Statement, sql } from "../db/database.ts";
+import { notErased } from "../db/tombstones.ts";
+import type { Services } from "../services.ts";
+import { EMBEDDED_TOKENS, head } from "./clip.ts";
+import { type Commit, commit, logChange, notLogged, untilCommitted } from "./commit.ts";
+import { type Decided, decide, type Fact, memoriesNear } from "./compare.ts";
+import { episodesOf, extractFacts, type FinishedRun } from "./extract.ts";
+import type { Draft } from "./memory.ts";
+import type { MemoryModels } from "./models.ts";
+import { procedureOf } from "./procedures.ts";
+import { type MemoryScope, scopesOf } from "./scope.ts";
+import { supersede } from "./supersede.ts";
+
+export type { FinishedRun };
+
+/** Whether the run is still to be flushed: it has not been, and neither its task nor, since it began, its user was erased. */
+function isOwed(run: FinishedRun, scope: MemoryScope, changeId: string): Statement {
+  return sql`${notLogged(changeId)} AND ${notErased(run.task_id)} AND NOT EXISTS (
+    SELECT 1 FROM user_erasures WHERE scope_id = ${scope.id}
+    AND erased_at >= coalesce((SELECT created_at FROM tasks WHERE id = ${run.task_id}), ${run.at}))`;
+}
+
+/** What fails here is embedded later, by the cron. */
+async function embedded(drafts: readonly Draft[], { embed }: MemoryModels): Promise<Fact[]> {
+  const vectors = drafts.length > 0 && (await embed?.run(drafts.map(({ text }) => head(text, EMBEDDED_TOKENS))));
+  if (!embed || !vectors) return [...drafts];
+  return drafts.map((each, index) => ({
+    ...each,
+    embedding: { model: embed.model, vector: vectors[index] as Float32Array },
+  }));
+}
+
+async function effectsOf(
+  db: Database,
+  run: FinishedRun,
+  episodes: Fact[],
+  decided: Decided,
+): Promise<Pick<Commit, "added" | "moves" | "retirements">> {
+  const all = [...episodes, ...decided.facts];
+  if (run.write === "review")
+    return { added: all.map((each) => ({ ...each, status: "pending" })), retirements: decided.retirements };
+  const { outdated, ...plan } = await supersede(db, decided.facts, decided.retirements);
+  return {
+    ...plan,
+    added: all.map((each) =>
+      outdated.has(each.id) ? { ...each, status: "superseded", superseded_by: outdated.get(each.id) ?? null } : each,
+    ),
+  };
+}
+
+/**
+ * Learns from a successful run. It takes effect once however often it is called, and writes nothing unless it
+ * succeeds. A run with a user writes to that user alone, so that nothing of theirs reaches a shared pool.
+ */
+export async function flushRun({ db }: Services, run: FinishedRun, models: MemoryModels): Promise<Result<null>> {
+  const [scope] = scopesOf(run);
+  if (!scope) return ok(null);
+  const id = `chg_${digest([run.tenant, run.task_id, run.run]).slice(0, 24)}`;
+  const owed = isOwed(run, scope, id);
+  const isDone = async (): Promise<boolean> => !(await db.first(sql`SELECT 1 WHERE ${owed}`));
+  if (await isDone()) return ok(null);
+
+  const turns = episodesOf(run);
+  const extracted = await extractFacts(run, turns, models);
+  if (!extracted.ok) return extracted;
+  // Under review the vectors would not be kept, and only the facts need one, to be compared.
+  const isHeld = run.write === "review";
+  const drafts = await embedded([...extracted.value, ...(isHeld ? [] : turns)], models);
+  const [facts, episodes] = [
+    drafts.slice(0, extracted.value.length),
+    isHeld ? turns : drafts.slice(extracted.value.length),
+  ];
+  const procedure = procedureOf(run);
+  const log = [
+    logChange(scope, {
+      id,
+      kind: "flush",
+      status: isHeld ? "pending" : undefined,
+      task_id: run.task_id,
+      detail: procedure && { procedure },
+    }),
+  ];
+
+  let last: { shown: string; decided: Decided } | undefined;
+  return untilCommitted(async () => {
+    const { revision, near = [] } = facts.length > 0 ? await memoriesNear(db, scope, facts) : {};
+    // When another write got in first, the model is asked again only if that changed what it would be shown.
+    const shown = near.map((memory) => memory.id).join();
+    if (last?.shown !== shown) {
+      const decided = await decide(facts, near, models);
+      if (!decided.ok) return decided;
+      last = { shown, decided: decided.value };
+    }
+    const effects = await effectsOf(db, run, episodes, last.decided);
+    const isCommitted = await commit(db, { scope, change_id: id, revision, provided: owed, log, ...effects });
+    return isCommitted || (await isDone()) ? ok(null) : null;
+  });
+}

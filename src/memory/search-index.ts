@@ -1,0 +1,127 @@
+// The search index. `memory_index` has one row for each active memory, and `memory_words` has that row's terms
+// unless its version is 0. FTS5 keeps no copy of them and must be given the same terms back to delete a row, so
+// both tables are written only here, and always from the stored terms.
+import { words } from "../common/words.ts";
+import { type Database, type Statement, sql } from "../db/database.ts";
+import { type Memory, oneOf } from "./memory.ts";
+import { type Embedding, encodeVector } from "./vectors.ts";
+
+/** Raise it whenever `termsOf` gives other terms for some text. The cron then rebuilds the older rows. */
+const INDEX_VERSION = 1;
+const REBUILD_BATCH = 250;
+/** Keeps a parameter under D1's 2 MB even at three bytes a character. */
+const PARAMETER_CHARS = 500_000;
+
+/**
+ * A memory's key is its `seq`, plus this unless it is an episode. A scan that is cut short reads from the highest
+ * key down, so what it misses are the oldest episodes.
+ */
+export const LASTING = 2 ** 40;
+/** Of the memory `m`. */
+export const KEY = sql`(m.seq + (m.kind != 'episode') * (1 << 40))`;
+/** Of the index row `i`. */
+export const SEQ = sql`(i.key & ((1 << 40) - 1))`;
+
+/** Every term is stored behind its scope's prefix, so that a search never meets another scope's postings. */
+export function prefixOf(scopeId: string): string {
+  return scopeId.slice(0, 16);
+}
+const PREFIXED = sql`iif(terms = '', '', substr(scope_id, 1, 16) || replace(terms, ' ', ' ' || substr(scope_id, 1, 16)))`;
+
+export type Indexable = Pick<Memory, "id" | "text" | "document"> & { embedding?: Embedding };
+
+function termsOf({ text, document }: Indexable): string[] {
+  return words(`${document ?? ""}\n${text}`);
+}
+
+/** JSON arrays that together hold the items, each small enough for one parameter. */
+export function inParameters(items: readonly unknown[]): string[] {
+  const groups: string[][] = [];
+  let used = Number.POSITIVE_INFINITY;
+  for (const json of items.map((item) => JSON.stringify(item))) {
+    if (used + json.length > PARAMETER_CHARS) {
+      groups.push([]);
+      used = 0;
+    }
+    groups.at(-1)?.push(json);
+    used += json.length;
+  }
+  return groups.map((group) => `[${group.join(",")}]`);
+}
+
+function keysOf(ids: Statement): Statement {
+  return sql`(SELECT ${KEY} FROM memories m WHERE m.id IN ${ids})`;
+}
+
+function tally(keys: Statement, sign: 1 | -1): Statement {
+  return sql`
+    UPDATE memory_scopes SET indexed_memories = indexed_memories + ${sign} * t.memories,
+      indexed_terms = indexed_terms + ${sign} * t.terms
+    FROM (SELECT scope_id, count(*) AS memories, sum(term_count) AS terms FROM memory_index
+      WHERE key IN ${keys} GROUP BY +scope_id) t WHERE id = t.scope_id`;
+}
+
+function post(keys: Statement): Statement[] {
+  return [
+    sql`INSERT INTO memory_words (rowid, terms) SELECT key, ${PREFIXED} FROM memory_index WHERE key IN ${keys} ORDER BY key`,
+    tally(keys, 1),
+  ];
+}
+
+function unpost(keys: Statement): Statement[] {
+  return [
+    sql`INSERT INTO memory_words (memory_words, rowid, terms)
+      SELECT 'delete', key, ${PREFIXED} FROM memory_index WHERE key IN ${keys} AND +version > 0 ORDER BY key`,
+    tally(keys, -1),
+  ];
+}
+
+/** The memories must be in `memories` by then, and not yet in the index. */
+export function addToIndex(tenant: string, memories: readonly Indexable[]): Statement[] {
+  if (memories.length === 0) return [];
+  const rows = memories.map((memory) => {
+    const terms = termsOf(memory);
+    const stored = memory.embedding && encodeVector(memory.embedding.vector);
+    return [memory.id, memory.embedding?.model ?? "", terms.length, terms.join(" "), stored?.signs, stored?.vector];
+  });
+  return [
+    ...inParameters(rows).map(
+      (json) => sql`
+        INSERT INTO memory_index
+        SELECT ${KEY}, ${tenant}, m.scope_id, ${INDEX_VERSION}, value ->> 1, value ->> 2, value ->> 3, value ->> 4, value ->> 5
+        FROM json_each(${json}) CROSS JOIN memories m ON m.id = value ->> 0`,
+    ),
+    ...post(keysOf(oneOf(memories.map(({ id }) => id)))),
+    sql`INSERT INTO memory_embedders (tenant, due_at) VALUES (${tenant}, ${Date.now()})
+      ON CONFLICT DO UPDATE SET due_at = excluded.due_at WHERE due_at IS NULL`,
+  ];
+}
+
+/** `ids` is a subquery. Memories that are not in the index are passed over. */
+export function removeFromIndex(ids: Statement): Statement[] {
+  const keys = keysOf(ids);
+  return [...unpost(keys), sql`DELETE FROM memory_index WHERE key IN ${keys}`];
+}
+
+/** Brings one batch of rows up to this version of the terms. Their vectors stay. */
+export async function rebuildIndex({ db }: { db: Database }): Promise<void> {
+  const stale = await db.all<Indexable & { key: number }>(sql`
+    SELECT i.key, m.id, m.text, m.document FROM memory_index i CROSS JOIN memories m ON m.seq = ${SEQ}
+    WHERE i.version < ${INDEX_VERSION} LIMIT ${REBUILD_BATCH}`);
+  if (stale.length === 0) return;
+  const keys = oneOf(stale.map(({ key }) => key));
+  const rows = stale.map((memory) => {
+    const terms = termsOf(memory);
+    return [memory.key, terms.length, terms.join(" ")];
+  });
+  await db.batch([
+    ...unpost(keys),
+    ...inParameters(rows).map(
+      (
+        json,
+      ) => sql`UPDATE memory_index SET version = ${INDEX_VERSION}, term_count = j.value ->> 1, terms = j.value ->> 2
+        FROM json_each(${json}) j WHERE memory_index.key = j.value ->> 0`,
+    ),
+    ...post(keys),
+  ]);
+}

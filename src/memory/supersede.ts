@@ -1,0 +1,60 @@
+import { type Database, type Statement, sql } from "../db/database.ts";
+import { type Move, type Retirement, retire } from "./commit.ts";
+import { type Draft, type Memory, oneOf, sourcesOf } from "./memory.ts";
+
+/** The memories, what has superseded them since, and the turns that any of those were drawn from. */
+export function selectWithKin(ids: readonly string[]): Statement {
+  return sql`
+    WITH RECURSIVE line(id) AS (
+      SELECT * FROM ${oneOf(ids)} UNION SELECT m.superseded_by FROM line CROSS JOIN memories m USING (id))
+    SELECT * FROM memories WHERE id IN (
+      SELECT id FROM line UNION SELECT value FROM line CROSS JOIN memories m USING (id) CROSS JOIN json_each(m.sources))`;
+}
+
+/** A fact leaves together with the turns that stated it, or recall would still find it in them. */
+export function withItsTurns(memory: Memory, kin: readonly Memory[]): Memory[] {
+  const sources = sourcesOf(memory);
+  return [
+    memory,
+    ...kin.filter(({ id, kind, status }) => kind === "episode" && status === "active" && sources.includes(id)),
+  ];
+}
+
+/**
+ * Carries out what a flush decided, against the memories as they are now. A flush can be retried or approved
+ * long after its run, so a fact that meets a later one goes straight into the history: `outdated` names that one.
+ */
+export async function supersede(
+  db: Database,
+  facts: readonly Pick<Draft, "id" | "at" | "sources">[],
+  wanted: readonly Retirement[],
+): Promise<{ moves: Move[]; retirements: Retirement[]; outdated: Map<string, string> }> {
+  const kin = wanted.length > 0 ? await db.all<Memory>(selectWithKin(wanted.map(({ memory_id }) => memory_id))) : [];
+  const current = (id: string | null): Memory[] => {
+    const memory = kin.find((each) => each.id === id);
+    if (memory?.status === "superseded" && memory.kind !== "episode") return current(memory.superseded_by);
+    return memory?.status === "active" ? [memory] : [];
+  };
+
+  const plan = { moves: [] as Move[], retirements: [] as Retirement[], outdated: new Map<string, string>() };
+  for (const fact of facts) {
+    const targets = wanted.flatMap(({ memory_id, successor_id }) =>
+      successor_id === fact.id ? current(memory_id) : [],
+    );
+    const later = targets.find(({ at, kind }) => at > fact.at && kind !== "episode");
+    if (later) {
+      for (const id of [fact.id, ...sourcesOf(fact)]) {
+        plan.outdated.set(id, later.id);
+        plan.retirements.push({ memory_id: id, successor_id: later.id });
+      }
+      continue;
+    }
+    const leaving = [...new Set(targets.flatMap((target) => withItsTurns(target, kin)))].filter(
+      ({ id, at }) => at <= fact.at && !plan.moves.some(({ memory }) => memory.id === id),
+    );
+    const { moves, retirements } = retire(leaving, fact.id);
+    plan.moves.push(...moves);
+    plan.retirements.push(...retirements);
+  }
+  return plan;
+}
