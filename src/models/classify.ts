@@ -1,4 +1,5 @@
 import { isObject, type Json, nestsTooDeep } from "../common/json.ts";
+import { retryAfterMs } from "../common/retry-after.ts";
 import type { ErrorCode, Fault } from "./errors.ts";
 import { objectOf, stringOf } from "./loose.ts";
 
@@ -81,13 +82,7 @@ export function pageTitle(text: string): string | undefined {
 }
 
 function retryAfter(headers: Headers | undefined, text: string): number | undefined {
-  const header = headers?.get("retry-after") ?? "";
   const hint = /(?:retryDelay\W{1,6}|(?:try again|retry) in )(\d{1,6}(?:\.\d{1,9})?)(ms|s)\b/i.exec(text);
-  const wait = [
-    Number.parseFloat(headers?.get("retry-after-ms") ?? ""),
-    /^[\d.]+$/.test(header) ? Number(header) * 1000 : Number.NaN,
-    header.endsWith("GMT") ? Math.max(0, Date.parse(header) - Date.now()) : Number.NaN,
-    hint ? Number(hint[1]) * (hint[2] === "s" ? 1000 : 1) : Number.NaN,
-  ].find((ms) => ms >= 0);
+  const wait = retryAfterMs(headers) ?? (hint ? Number(hint[1]) * (hint[2] === "s" ? 1000 : 1) : undefined);
   return wait === undefined ? undefined : Math.min(Math.ceil(wait), MAX_WAIT_MS);
 }

@@ -1,10 +1,11 @@
 import type { Tool } from "../agent/definitions.ts";
-import { type Json, parseJson } from "../common/json.ts";
+import { parseExact } from "../common/json.ts";
 import { describeDetails, fail, messageOf, ok, type Result } from "../common/result.ts";
 import { sliceText } from "../common/text.ts";
 import { type Attempt, MAX_RESULT_BYTES } from "./attempt.ts";
 import type { Invocation, Send, ToolContext } from "./context.ts";
 import { type CodeTool, type CodeToolContext, ToolError } from "./define-tool.ts";
+import { redactValue } from "./redact.ts";
 
 type Context = Pick<ToolContext, "state" | "services">;
 
@@ -61,14 +62,15 @@ export async function checkCode(
   }
 }
 
-function asResult(returned: unknown): Attempt {
+function asResult(returned: unknown, redact: (text: string) => string): Attempt {
   const text =
     typeof returned === "string"
       ? returned
       : (JSON.stringify(returned, (_key, item: unknown) => (typeof item === "bigint" ? String(item) : item)) ?? "null");
   if (text.length > MAX_RESULT_BYTES)
     return { kind: "done", value: sliceText(text, 0, MAX_RESULT_BYTES), truncated: true };
-  return { kind: "done", value: typeof returned === "string" ? text : (parseJson(text) as Json) };
+  const exact = typeof returned === "string" ? undefined : parseExact(text);
+  return { kind: "done", value: redactValue(exact === undefined ? text : exact, redact) };
 }
 
 export function prepareCode(context: Context, tool: Tool, call: Invocation): Result<Send> {
@@ -81,7 +83,7 @@ export function prepareCode(context: Context, tool: Tool, call: Invocation): Res
           await code.value.parameters.parseAsync(structuredClone(call.args)),
           codeContext(context, call, signal),
         );
-      return asResult(await unlessAborted(signal, run));
+      return asResult(await unlessAborted(signal, run), context.services.redact);
     } catch (error) {
       if (!(error instanceof ToolError)) return { kind: "unanswered", message: messageOf(error) };
       return { kind: "error", message: error.message, ...(error.fatal ? { fatal: true } : {}) };

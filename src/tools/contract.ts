@@ -10,10 +10,14 @@ import { nearest, preview } from "../common/text.ts";
 import { withTimeout } from "../common/time.ts";
 import { checkCode } from "./code.ts";
 import { callerScope, type Invocation, type ToolContext } from "./context.ts";
+import { forValidation } from "./long-integers.ts";
 import { type Toolbox, unwrap } from "./toolbox.ts";
 
 const CHECK_TIMEOUT_MS = 10_000;
 const SHOWN_FAULTS = 10;
+const SHOWN_TOOLS = 20;
+/** `args.name`, `args.?name` or `args['name']` in a rule. */
+const ARGUMENT = /\bargs(?:\.\??(\w+)|\[\??["']([^"']+)["']\])/g;
 
 function badArguments(tool: Tool, details: Detail[]): Failure {
   const faults = describeDetails(details.slice(0, SHOWN_FAULTS));
@@ -30,13 +34,24 @@ function broken(guards: Tool["checks"] = [], scope: Scope, args: JsonObject): De
     .filter(({ rule }) => holds(rule, scope) !== true)
     .map(({ rule, message }) => {
       const rendered = renderTemplate(message, scope);
-      const fields = Object.keys(args).filter((key) => rule.split(/[^\p{L}\p{N}_-]+/u).includes(key));
+      const read = Array.from(rule.matchAll(ARGUMENT), ([, selected, indexed]) => selected ?? indexed);
+      const fields = Object.keys(args).filter((key) => read.includes(key));
       const values = fields.map((key) => `${key} = ${preview(JSON.stringify(args[key]), 200)}`).join(", ");
       return {
         path: "",
         message: (rendered.ok ? asText(rendered.value) : message) + (values && ` (you sent ${values})`),
       };
     });
+}
+
+/** The nearest name may be a tool that does something else, so a short list is given whole. */
+function unknownTool({ tools, wireName }: Toolbox, name: string): Failure {
+  const names = tools.map(wireName);
+  const hint = names.length > SHOWN_TOOLS ? `The nearest is ${nearest(name, names)}` : `Yours are ${names.join(", ")}`;
+  return fail(
+    "unknown_tool",
+    `You have no tool named ${preview(name, 100)}. ${hint}. Call only the tools that you were given.`,
+  );
 }
 
 /** Finds the tool on the agent's list and reads the arguments that the model wrote. */
@@ -49,13 +64,7 @@ export function readCall(toolbox: Toolbox, wire: ToolCall): Result<{ tool: Tool;
     );
   }
   const tool = toolbox.find(name);
-  if (!tool) {
-    const guess = nearest(name, toolbox.tools.map(toolbox.wireName));
-    return fail(
-      "unknown_tool",
-      `You have no tool named ${preview(name, 100)}. The nearest is ${guess}. Call only the tools that you were given.`,
-    );
-  }
+  if (!tool) return unknownTool(toolbox, name);
   if (wire.fault || !isObject(args)) {
     const written = preview(wire.fault?.text ?? wire.arguments, 300);
     return badArguments(tool, [
@@ -74,7 +83,7 @@ export async function checkCall(
   signal: AbortSignal,
 ): Promise<Result<null>> {
   const { args } = call;
-  const mistyped = validate(tool.parameters, args);
+  const mistyped = validate(tool.parameters, forValidation(tool.parameters, args));
   if (mistyped.length > 0) return badArguments(tool, mistyped);
 
   const scope = { ...callerScope(context.state), args };
@@ -100,5 +109,5 @@ export function needsApproval(state: TaskState, { approval }: Tool, args: JsonOb
 }
 
 export function checkResult({ result_schema }: Tool, value: Json): Detail[] {
-  return result_schema ? validate(result_schema, value).slice(0, SHOWN_FAULTS) : [];
+  return result_schema ? validate(result_schema, forValidation(result_schema, value)).slice(0, SHOWN_FAULTS) : [];
 }

@@ -1,13 +1,15 @@
 import type { Tool } from "../agent/definitions.ts";
 import type { HttpDefinition } from "../catalog/schemas/tool.ts";
 import { holds, type Scope } from "../common/expression.ts";
-import { asText, isObject, type Json, parseExact } from "../common/json.ts";
+import { asText, isObject, type Json, type JsonObject, parseExact } from "../common/json.ts";
 import { messageOf, ok, type Result } from "../common/result.ts";
 import { retryAfterMs } from "../common/retry-after.ts";
 import { renderTemplate } from "../common/template.ts";
 import type { Attempt } from "./attempt.ts";
 import { callerScope, type Invocation, type Send, type ToolContext } from "./context.ts";
+import { forSending } from "./long-integers.ts";
 import { readBody } from "./read-body.ts";
+import { redactValue } from "./redact.ts";
 import { resolveTarget, sign, type Target, withoutSignatures } from "./target.ts";
 
 type Context = Pick<ToolContext, "state" | "services" | "vault">;
@@ -28,41 +30,52 @@ function encodeBody(body: Json, headers: Headers): string {
   return /^text\/plain/i.test(type) ? asText(body).toWellFormed() : JSON.stringify(body);
 }
 
+type Answer = { status: number; body: Json; headers: Json };
+
+function answerOf(response: Response, text: string, target: Target): Answer {
+  const redact = (part: string): string => target.vault.redact(withoutSignatures(part, target));
+  const exact = parseExact(text);
+  const body = exact === undefined ? text : exact;
+  // One pass over the text shows that most answers hold no secret in any spelling.
+  const isClean = !/\\[u/]/.test(text) && redact(text) === text;
+  return {
+    status: response.status,
+    body: isClean ? body : redactValue(body, redact),
+    headers: redactValue(Object.fromEntries(response.headers), redact),
+  };
+}
+
 /** Sorts an answer by the tool's rules. Only a 2xx or a 4xx tells what became of a call that writes. */
 function classify(
   http: HttpDefinition,
   effect: Tool["effect"],
   scope: Scope,
-  response: Response,
-  text: string,
+  response: Answer,
+  retry_after_ms: number | undefined,
 ): Attempt {
-  const { status } = response;
-  const exact = parseExact(text);
-  const body = exact === undefined ? text : exact;
-  const ruled = http.ok ?? http.fatal ?? http.result;
-  const seen =
-    ruled === undefined
-      ? scope
-      : { ...scope, response: { status, body, headers: Object.fromEntries(response.headers) } };
+  const { status, body } = response;
+  const seen = { ...scope, response };
+  const writes = effect !== "read";
   const redirected = status >= 300 && status < 400;
-  const message = `HTTP ${status}${redirected ? " (a redirect, which is not followed)" : ""}${text ? `: ${asText(body)}` : ""}`;
-  const retry_after_ms = retryAfterMs(response.headers);
   const unclear = status >= 500 || redirected;
+  const message = (): string =>
+    `HTTP ${status}${redirected ? " (a redirect, which is not followed)" : ""}${body === "" ? "" : `: ${asText(body)}`}`;
 
-  if (unclear && effect === "write") return { kind: "unanswered", message };
-  const fine = http.ok === undefined ? status < 300 : holds(http.ok, seen) === true && !(unclear && effect !== "read");
-  if (fine) {
+  if (unclear && effect === "write") return { kind: "unanswered", message: message() };
+  const verdict = http.ok === undefined ? status < 300 : holds(http.ok, seen);
+  if (verdict === true && !(unclear && writes)) {
     const shaped = http.result === undefined ? ok(body) : renderTemplate(http.result, seen);
     if (shaped.ok) return { kind: "done", value: shaped.value };
-    return {
-      kind: "error",
-      message: `The call went through, but its answer could not be read: ${shaped.problem.message}`,
-    };
+    const unread = `The call went through, but its answer could not be read: ${shaped.problem.message}`;
+    return { kind: "error", message: writes ? `${unread}\nDo not repeat it.` : unread };
   }
-  if (http.fatal !== undefined && holds(http.fatal, seen)) return { kind: "error", message, fatal: true };
-  if (status >= 500 || (redirected && effect !== "read")) return { kind: "unanswered", message, retry_after_ms };
-  if ((status === 408 || status === 429) && effect !== "write") return { kind: "busy", message, retry_after_ms };
-  return { kind: "error", message };
+  if (http.fatal !== undefined && holds(http.fatal, seen)) return { kind: "error", message: message(), fatal: true };
+  if (status >= 500 || (redirected && writes)) return { kind: "unanswered", message: message(), retry_after_ms };
+  if ((status === 408 || status === 429) && effect !== "write")
+    return { kind: "busy", message: message(), retry_after_ms };
+  const unjudged = typeof verdict !== "boolean" && writes && status < 300;
+  const doubt = "The answer has an unexpected form, and the call may have taken effect. Check before you repeat it.";
+  return { kind: "error", message: unjudged ? `${doubt}\n${message()}` : message() };
 }
 
 async function exchange(
@@ -76,8 +89,7 @@ async function exchange(
   try {
     response = await fetch(target.url, { ...init, method: http.method, headers: target.headers, redirect: "manual" });
     const { text, truncated } = await readBody(response);
-    const clean = target.vault.redact(withoutSignatures(text, target));
-    const attempt = classify(http, effect, scope, response, clean);
+    const attempt = classify(http, effect, scope, answerOf(response, text, target), retryAfterMs(response.headers));
     return truncated && attempt.kind === "done" ? { ...attempt, truncated } : attempt;
   } catch (error) {
     const message = messageOf(init.signal?.aborted ? init.signal.reason : error);
@@ -94,13 +106,14 @@ export async function prepareHttp(
   http: HttpDefinition,
   effect: Tool["effect"],
   call: Invocation,
+  parameters: JsonObject = {},
 ): Promise<Result<Send>> {
   const { args, idempotency_key } = call;
   const scope = { ...callerScope(context.state), args };
   const isGet = http.method === "GET";
   const query = http.query ? renderTemplate(http.query, scope) : ok(isGet ? args : {});
   if (!query.ok) return query;
-  const content = http.body === undefined ? ok(args) : renderTemplate(http.body, scope);
+  const content = http.body === undefined ? ok(forSending(parameters, args)) : renderTemplate(http.body, scope);
   if (!content.ok) return content;
   const resolved = await resolveTarget(context, http, scope);
   if (!resolved.ok) return resolved;

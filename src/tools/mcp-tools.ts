@@ -5,7 +5,9 @@ import { fail, ok, type Result } from "../common/result.ts";
 import { nearest } from "../common/text.ts";
 import { withTimeout } from "../common/time.ts";
 import { callerScope, type Invocation, type Send, type ToolContext } from "./context.ts";
+import { forSending } from "./long-integers.ts";
 import { callMcpTool, listMcpTools } from "./mcp.ts";
+import { redactValue } from "./redact.ts";
 import { resolveTarget } from "./target.ts";
 
 const LIST_TIMEOUT_MS = 30_000;
@@ -28,7 +30,7 @@ export async function discover(context: ToolContext, server: ToolServer, signal:
     return fail(listed.kind === "busy" ? "mcp_busy" : "mcp_failed", message);
   }
 
-  const offered = JSON.parse(vault.redact(JSON.stringify(listed.tools))) as typeof listed.tools;
+  const offered = redactValue(listed.tools, (text) => vault.redact(text)) as typeof listed.tools;
   const names = offered.map((tool) => tool.name);
   // A misspelt name in the terms would leave a tool without the approval that was meant for it.
   const missing = [...(only ?? []), ...Object.keys(terms)].find((wanted) => !names.includes(wanted));
@@ -69,8 +71,12 @@ export async function prepareMcp(
 ): Promise<Result<Send>> {
   const target = await resolveTarget(context, tool.mcp, callerScope(context.state));
   if (!target.ok) return target;
-  const headers = Object.fromEntries(target.value.headers);
-  return ok((signal) =>
-    callMcpTool({ url: target.value.url, headers, signal }, tool.remote_name, call.args, tool.parameters),
-  );
+  const { url, headers, vault } = target.value;
+  const args = forSending(tool.parameters, call.args);
+  return ok(async (signal) => {
+    const to = { url, headers: Object.fromEntries(headers), signal };
+    const attempt = await callMcpTool(to, tool.remote_name, args, tool.parameters);
+    if (attempt.kind !== "done") return attempt;
+    return { ...attempt, value: redactValue(attempt.value, (text) => vault.redact(text)) };
+  });
 }

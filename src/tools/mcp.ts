@@ -1,7 +1,6 @@
 import type { CallToolResult, Client } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { asText, isObject, type Json, type JsonObject, nestsTooDeep } from "../common/json.ts";
-import { preview } from "../common/text.ts";
 import type { Attempt } from "./attempt.ts";
 
 export interface McpTarget {
@@ -10,11 +9,11 @@ export interface McpTarget {
   signal: AbortSignal;
 }
 
-interface McpTool {
+type McpTool = {
   name: string;
   description: string;
   parameters: JsonObject;
-}
+};
 
 type McpListing = { kind: "done"; tools: McpTool[] } | Extract<Attempt, { kind: "error" | "busy" }>;
 
@@ -60,9 +59,11 @@ function describeBlock(block: CallToolResult["content"][number]): string {
 
 function attemptOf(result: CallToolResult): Attempt {
   const text = result.content.map(describeBlock).join("\n");
-  const structured = result.structuredContent as Json | undefined;
+  const structured = nestsTooDeep(result.structuredContent)
+    ? undefined
+    : (result.structuredContent as Json | undefined);
   if (!result.isError) return { kind: "done", value: structured ?? text };
-  return { kind: "error", message: preview(text || asText(structured ?? "The tool failed and gave no reason."), 4000) };
+  return { kind: "error", message: text || asText(structured ?? "The tool failed and gave no reason.") };
 }
 
 /**

@@ -1,6 +1,7 @@
 import type { Tool } from "../agent/definitions.ts";
 import { isObject } from "../common/json.ts";
 import { fail, ok, type Result } from "../common/result.ts";
+import { preview } from "../common/text.ts";
 import { withTimeout } from "../common/time.ts";
 import type { Invocation, ToolContext } from "./context.ts";
 import { prepareHttp } from "./http.ts";
@@ -32,9 +33,10 @@ export async function precheck(
   if (verdict.allow === true) return ok(null);
   if (verdict.allow === false) {
     const why = typeof verdict.message === "string" ? verdict.message : "the backend refused it";
+    const sent = preview(JSON.stringify(call.args), 300);
     return fail(
       "not_allowed",
-      `${tool.name} was not run: ${why}\nDo not repeat this call as it is. Correct it, or tell the user.`,
+      `${tool.name} was not run: ${why} (you sent ${sent})\nDo not repeat this call as it is. Correct it, or tell the user.`,
     );
   }
   const why = attempt.kind === "done" ? "its answer had no `allow`" : attempt.message;

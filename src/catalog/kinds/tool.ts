@@ -88,6 +88,7 @@ export const toolKind: KindRules<ToolDefinition> = {
       ...complaint("", runners !== 1 && `A tool has exactly one of http, mcp and client, and this has ${runners}`),
       ...complaint("description", !mcp && !tool.description && "Required: the model chooses a tool by it"),
       ...complaint("name", mcp && name.includes(".") && "An MCP server's name has no dot: its tools are server.tool"),
+      ...complaint("background", client && tool.background && "A task waits for a client tool. Remove background"),
       ...checkContract(name, tool, allowPrivate),
       ...checkTarget(http, "http", CALL, allowPrivate),
       ...(http ? checkHttp(http) : []),

@@ -6,6 +6,7 @@ import { type Node, readerFor, schemasFor, typeOf } from "./node.ts";
 const FUEL = 5_000_000;
 /** A model may encode twice, but more layers than this are no accident. */
 const MAX_LAYERS = 3;
+const LONG_INTEGER = /^-?[1-9]\d{15,99}$/;
 
 /** One step from a value into a property or an item of it. */
 interface Hop {
@@ -45,8 +46,9 @@ function unwrap(text: string, room: number): Json | undefined {
 /**
  * Undoes a model's habit of sending `"{\"city\":\"Oslo\"}"` or `"3"` where the schema asks for an object or a
  * number. Wherever the schema could accept a string, the string stays. What cannot be decoded is left to `validate`.
+ * An integer too long for a double stays text too. Given `readLong`, those integers are all that is decoded.
  */
-export function decodeNested(schema: JsonObject, value: Json): Json {
+export function decodeNested(schema: JsonObject, value: Json, readLong?: (digits: string) => Json): Json {
   const read = readerFor(schema);
   const fuel = new Fuel(FUEL);
 
@@ -96,6 +98,7 @@ export function decodeNested(schema: JsonObject, value: Json): Json {
   function decode(item: Json, path: readonly Hop[]): Json {
     if (typeof item === "string") {
       if (!/^\s*([[{"\d-]|true|false|null)/.test(item) || fits(schema, path, "string")) return item;
+      if (readLong) return LONG_INTEGER.test(item) && fits(schema, path, "number") ? readLong(item) : item;
       const decoded = unwrap(item, MAX_NESTING - path.length);
       return decoded !== undefined && fits(schema, path, typeOf(decoded)) ? decode(decoded, path) : item;
     }
