@@ -1,4 +1,4 @@
-import { asText, isObject, type JsonObject } from "../common/json.ts";
+import { asText, isObject, type Json, type JsonObject } from "../common/json.ts";
 import { fail, ok, type Result } from "../common/result.ts";
 import { nearest } from "../common/text.ts";
 import { parseYaml } from "../common/yaml.ts";
@@ -14,6 +14,19 @@ const FIELDS = [
   "triggers",
   "deprecated",
 ];
+
+/** "Use when: …" is not valid YAML without quotes, but other runtimes take it, so it is in many published skills. */
+function quoteDescription(line: string): string {
+  const plain = /^description:[ \t]+([^\s"'|>[{].*:\s.*)$/.exec(line)?.[1];
+  return plain ? `description: ${JSON.stringify(plain.trim())}` : line;
+}
+
+/** A bare list is the keywords, and YAML reads one such as 404 as a number. */
+function readTriggers(field: Json): Json {
+  const triggers = Array.isArray(field) ? { keywords: field } : field;
+  if (!isObject(triggers) || !Array.isArray(triggers.keywords)) return triggers;
+  return { ...triggers, keywords: triggers.keywords.map((each) => (typeof each === "number" ? String(each) : each)) };
+}
 
 /**
  * Reads a SKILL.md into the JSON form of a skill. Other runtimes add frontmatter fields of their own, so an
@@ -31,7 +44,13 @@ export function parseSkill(markdown: string): Result<{ value: JsonObject; ignore
     );
   }
   // Blank lines stand in for those above, so that an error's line number is the file's.
-  const front = parseYaml("\n".repeat(start + 1) + lines.slice(start + 1, end).join("\n"));
+  const front = parseYaml(
+    "\n".repeat(start + 1) +
+      lines
+        .slice(start + 1, end)
+        .map(quoteDescription)
+        .join("\n"),
+  );
   if (!front.ok) return front;
   if (!isObject(front.value)) return fail("invalid_request", "The frontmatter must have a name and a description.");
 
@@ -45,10 +64,13 @@ export function parseSkill(markdown: string): Result<{ value: JsonObject; ignore
   for (const [key, field] of Object.entries(front.value)) {
     if (!FIELDS.includes(key))
       ignored.push(`The frontmatter field '${key}' is ignored. The nearest known one is '${nearest(key, FIELDS)}'.`);
+    else if (field === null) continue;
+    else if (key === "description" && typeof field === "string") value.description = field.trim();
+    else if (key === "triggers") value.triggers = readTriggers(field);
     else if (key === "allowed-tools") value.allowed_tools = Array.isArray(field) ? field.join(" ") : field;
     else if (key === "metadata" && isObject(field)) {
       value.metadata = Object.fromEntries(Object.entries(field).map(([name, item]) => [name, asText(item)]));
-    } else if (field !== null) value[key] = field;
+    } else value[key] = field;
   }
   return ok({ value, ignored });
 }

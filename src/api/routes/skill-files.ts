@@ -4,7 +4,7 @@ import { name } from "../../catalog/schemas/fields.ts";
 import { skillPath } from "../../catalog/schemas/skill.ts";
 import { isObject, type JsonObject } from "../../common/json.ts";
 import { readText } from "../body.ts";
-import { found } from "../errors.ts";
+import { ApiError, found } from "../errors.ts";
 import { type Incoming, type Route, route } from "../route.ts";
 import { addressOf, definitionSchema, readStored, saveBody } from "./definitions.ts";
 
@@ -15,14 +15,23 @@ const shared = {
   response: definitionSchema,
 } as const;
 
+/** Each round has a winner, so this many files can be sent at once. */
+const MAX_ROUNDS = 10;
+
 async function changeFiles(
   incoming: Incoming,
   skill: string,
   change: (files: JsonObject) => JsonObject,
 ): Promise<JsonObject> {
-  const { body, version } = await readStored(incoming, "skills", skill);
-  const files = change(isObject(body.files) ? body.files : {});
-  return saveBody(incoming, addressOf(incoming, "skills", skill), { ...body, files }, { after: version });
+  for (let round = 1; ; round++) {
+    const { body, version } = await readStored(incoming, "skills", skill);
+    const files = change(isObject(body.files) ? body.files : {});
+    try {
+      return await saveBody(incoming, addressOf(incoming, "skills", skill), { ...body, files }, { after: version });
+    } catch (error) {
+      if (!(error instanceof ApiError && error.problem.code === "conflict") || round === MAX_ROUNDS) throw error;
+    }
+  }
 }
 
 export const skillFileRoutes: Route[] = [

@@ -1,7 +1,8 @@
+import { contextBudget } from "../../agent/context-size.ts";
 import type { Skill } from "../../agent/definitions.ts";
 import { definitionsOf } from "../../agent/state.ts";
 import { own } from "../../common/json.ts";
-import { nearest, preview } from "../../common/text.ts";
+import { estimateTokens, nearest, preview } from "../../common/text.ts";
 import { rank } from "../../common/words.ts";
 import { bullets } from "../../prompt/markup.ts";
 import { isActive, loadSkill, readSkill } from "../../skills/load.ts";
@@ -46,7 +47,10 @@ export const loadSkillTool = builtin<{ name?: string; file?: string; query?: str
       return refuse(`${name} has no file ${preview(file, 100)}. It has: ${Object.keys(files).join(", ") || "none"}`);
     }
     if (isActive(state.skills, skill)) return done(`The skill ${name} is already above. Follow it.`);
-    record({ type: "skill.loaded", skill: await loadSkill(services.db, state.task.tenant, skill) });
+    const loaded = await loadSkill(services.db, state.task.tenant, skill);
+    // Compaction would take so long a skill out at once. As a result, it is clipped and can be read in pages.
+    if (estimateTokens(loaded.text) > contextBudget(state).threshold / 2) return done(loaded.text);
+    record({ type: "skill.loaded", skill: loaded });
     return done(`The skill ${name} follows.`);
   },
 });
