@@ -2,7 +2,7 @@ import { contextBudget, estimate, promptTokens, sumTokens } from "../agent/conte
 import type { CompactionReason } from "../agent/events.ts";
 import { definitionsOf, type Entry, prefixOf, type TaskState } from "../agent/state.ts";
 import { estimateTokens } from "../common/text.ts";
-import { renderBrief } from "./brief.ts";
+import { type CompactionPlan, renderBrief } from "./brief.ts";
 import { clip, stub } from "./handles.ts";
 
 const KEPT_RESULTS = 3;
@@ -10,14 +10,6 @@ const KEPT_RESULTS = 3;
 export const WORTHWHILE = 0.1;
 const LEAST_GAIN_TOKENS = 25;
 const LEAST_CLIP_TOKENS = 40;
-
-/** Sizes are in estimated tokens. A `cut` above zero needs a summary of the entries before it. */
-export interface CompactionPlan {
-  cut: number;
-  replaced: { seq: number; text: string }[];
-  /** The most that the summary may take, and that each quoted part of the brief may. */
-  share: number;
-}
 
 type Change = { entry: Entry; text: string };
 
@@ -51,6 +43,14 @@ function tailStart(history: readonly Entry[], room: number, maxTurns: number): n
   return start;
 }
 
+const DATE = /\n\n<context>\nNow: [^<]*<\/context>/;
+
+/** A user's message keeps its date. The skills that came with it move to the brief. */
+function shortened({ role, text, seq }: Entry, level: number): string {
+  const date = role === "user" ? DATE.exec(text) : null;
+  return clip(text.slice(0, date?.index), seq, text.length, level) + (date?.[0] ?? "");
+}
+
 /** Clips the tail's longest texts to one level, so that it takes about `target` tokens. */
 function clipTail(tail: readonly Entry[], target: number): Change[] {
   const texts = tail.filter(({ role }) => role !== "assistant").sort((a, b) => a.tokens - b.tokens);
@@ -59,7 +59,7 @@ function clipTail(tail: readonly Entry[], target: number): Change[] {
   for (const [index, entry] of texts.entries()) {
     const level = Math.max(LEAST_CLIP_TOKENS, left / (texts.length - index));
     left -= Math.min(level, entry.tokens);
-    if (entry.tokens > level) changes.push({ entry, text: clip(entry.text, entry.seq, entry.text.length, level) });
+    if (entry.tokens > level) changes.push({ entry, text: shortened(entry, level) });
   }
   return changes.filter(worthMaking);
 }
@@ -75,7 +75,7 @@ export function planCompaction(state: TaskState, reason: CompactionReason): Comp
   const { system, profile } = prefixOf(state).tokens;
   const free = Math.max(threshold / scale - system - profile, (budget / scale - system - profile) / 2);
   const share = Math.floor(free / 5);
-  const brief = renderBrief(state, { cut: 0, summary: state.context.summary, share });
+  const brief = renderBrief(state, { cut: 0, replaced: [], share }, state.context.summary);
   const room = free - estimateTokens(brief.text);
   if (room <= 0) return null;
 
@@ -97,8 +97,10 @@ export function planCompaction(state: TaskState, reason: CompactionReason): Comp
   const least = promptTokens(state) > budget ? 1 : (budget / scale) * WORTHWHILE;
   const tailSize = sumTokens(tail) - gain(clips);
   const oldSize = sumTokens(old) - gain(swaps);
-  // A call's own arguments cannot be clipped. A step that they make too large is summarised with the rest.
-  if (tailSize > room && tail[0]?.role === "assistant") return plan(history.length, []);
+  // A call's arguments and a message's parts cannot be clipped. A tail that they make too large is summarised with
+  // the rest, which for a message not yet answered is the last resort.
+  const overBudget = tailSize > room + budget / scale - system - profile - free;
+  if (tail[0]?.role === "assistant" ? tailSize > room : overBudget) return plan(history.length, []);
   if (reason === "max_turns") return old.some(({ role }) => role === "assistant") ? plan(start, clips) : null;
   const swapsAreEnough = oldSize + tailSize <= room / 2 || oldSize <= room / 8;
   if (!swapsAreEnough && sumTokens(old) + gain(clips) >= least) return plan(start, clips);

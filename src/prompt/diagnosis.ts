@@ -3,8 +3,13 @@ import type { CacheReport } from "../agent/events.ts";
 import type { Usage } from "../agent/messages.ts";
 import { prefixOf, type TaskState } from "../agent/state.ts";
 
-/** Providers cache in blocks, so a hit may fall this far short. */
-const BLOCK_TOKENS = 256;
+const SMALL_BLOCK_TOKENS = 256;
+const LARGEST_BLOCK_TOKENS = 2100;
+
+/** Providers cache in blocks, so a hit may fall one short. A large block is no excuse for missing most of a prompt. */
+function leastHit(expected: number): number {
+  return expected - Math.max(SMALL_BLOCK_TOKENS, Math.min(LARGEST_BLOCK_TOKENS, expected * 0.2));
+}
 
 interface Observed {
   usage: Usage;
@@ -20,10 +25,7 @@ function missCause(state: TaskState, { usage, estimated, sent_at }: Observed): C
   const { last } = state.context;
   const cached = usage.cached_tokens;
   if (estimated) return cache ? "not_reported" : "unsupported";
-  if (
-    cached > 0 &&
-    (last ? cached >= Math.min(last.reported * 0.8, last.reported - BLOCK_TOKENS) : reason === "first_request")
-  ) {
+  if (cached > 0 && (last ? cached >= leastHit(last.reported) : reason === "first_request")) {
     return null;
   }
   if (!cache) return "unsupported";

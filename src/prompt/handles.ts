@@ -18,12 +18,18 @@ export function fit(text: string, maxChars: number, maxTokens: number): string {
   return kept;
 }
 
+const CLIPPED = /\n\[Clipped at \d+ of (\d+) characters\. read_archive with handle "r(\d+)"[^\]]*\]$/;
+
 /** The text itself if it fits, else its start and the way to the rest. */
 export function clip(text: string, seq: number, maxChars: number, maxTokens: number): string {
-  const kept = fit(text, maxChars, maxTokens);
-  if (kept.length === text.length) return text;
+  // A text may be clipped again, and its length is still that of the original.
+  const notice = CLIPPED.exec(text.slice(-300));
+  const earlier = Number(notice?.[2]) === seq ? notice : null;
+  const shown = earlier ? text.slice(0, -earlier[0].length) : text;
+  const kept = fit(shown, maxChars, maxTokens);
+  if (kept.length === shown.length) return text;
   const how = `read_archive with handle "${handleOf(seq)}" and offset ${kept.length} reads on, and with a query searches it`;
-  return `${kept}\n[Clipped at ${kept.length} of ${text.length} characters. ${how}.]`;
+  return `${kept}\n[Clipped at ${kept.length} of ${earlier?.[1] ?? text.length} characters. ${how}.]`;
 }
 
 /** What stays in the prompt of an old result. */

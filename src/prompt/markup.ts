@@ -1,4 +1,4 @@
-const OWN_TAG = /<(?=\/?(?:note|context|skill|result|goal|request|summary|transcript|memories|profile)\b)/gi;
+const OWN_TAG = /<(?=\/?(?:note|context|skill|result|goal|plan|facts|request|summary|transcript|memories|profile)\b)/gi;
 
 /** Wraps text in one of the runtime's tags. The text cannot close the tag or open another of them. */
 export function tagged(tag: string, text: string, attributes: Record<string, string | number> = {}): string {

@@ -2,27 +2,19 @@ import type { Prompt } from "../agent/messages.ts";
 import { definitionsOf, type Entry, prefixOf, type TaskState } from "../agent/state.ts";
 import { estimateTokens } from "../common/text.ts";
 import { fit, handleOf } from "./handles.ts";
+import { heldToSource, identifiers, mentions } from "./identifiers.ts";
 import { paragraphs, tagged } from "./markup.ts";
 
 const MAX_SUMMARY_TOKENS = 2000;
 const MAX_RESULT_TOKENS = 400;
 const MAX_APPENDED = 80;
 
-/** A word of the characters that ids, emails and URLs are made of. Sentence punctuation stays outside it. */
-const TOKEN = /[A-Za-z0-9](?:[\w@./:=?&%#+-]{0,200}[A-Za-z0-9])?/g;
-
-function isIdentifier(token: string): boolean {
-  if (token.includes("@") || token.includes("://") || /^\d{6,}$/.test(token)) return true;
-  const isQuantity = /^[\d.]+-?[a-z]+$/i.test(token) && (token.match(/\d/g) ?? []).length < 5;
-  return token.length >= 5 && /\d/.test(token) && /[A-Za-z]/.test(token) && !isQuantity;
-}
-
-function identifiers(text: string): string[] {
-  return (text.match(TOKEN) ?? []).filter(isIdentifier);
-}
-
 function said(entry: Entry): string {
-  if (entry.role !== "assistant") return entry.text;
+  if (entry.role === "tool") return entry.text;
+  if (entry.role === "user")
+    return [entry.text, ...(entry.parts ?? []).map((part) => (part.type === "text" ? part.text : "[image]"))].join(
+      "\n",
+    );
   return [entry.text, ...entry.calls.map((call) => `calls ${call.name} ${call.arguments}`)].filter(Boolean).join("\n");
 }
 
@@ -34,6 +26,16 @@ function commonLevel(sizes: number[], room: number): number {
     left -= size;
   }
   return Number.POSITIVE_INFINITY;
+}
+
+/** What the user said cannot be looked up again by a model that does not know of it, so it has first call on half of the room. */
+function fitLines(lines: string[], isUsers: (index: number) => boolean, room: number): string[] {
+  const sizes = lines.map(estimateTokens);
+  const [users, others] = [sizes.filter((_, index) => isUsers(index)), sizes.filter((_, index) => !isUsers(index))];
+  const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
+  const usersRoom = Math.min(sum(users), Math.max(room / 2, room - sum(others)));
+  const [usersLevel, othersLevel] = [commonLevel(users, usersRoom), commonLevel(others, room - usersRoom)];
+  return lines.map((line, index) => fit(line, line.length, isUsers(index) ? usersLevel : othersLevel));
 }
 
 /**
@@ -55,13 +57,18 @@ export function summaryPrompt(
   ]);
   const earlier = state.context.summary && tagged("summary", state.context.summary);
 
-  const lines = state.history.slice(0, cut).map((entry) => {
+  const entries = state.history.slice(0, cut);
+  const lines = entries.map((entry) => {
     if (entry.role !== "tool") return `${entry.role}: ${said(entry)}`;
     const text = original(entry.seq) ?? entry.text;
     return `result ${handleOf(entry.seq)} of ${entry.name}: ${fit(text, MAX_RESULT_TOKENS * 4, MAX_RESULT_TOKENS)}`;
   });
-  const level = commonLevel(lines.map(estimateTokens), window - estimateTokens(system + earlier) - lines.length);
-  const transcript = tagged("transcript", lines.map((line) => fit(line, line.length, level)).join("\n"));
+  const fitted = fitLines(
+    lines,
+    (index) => entries[index]?.role === "user",
+    window - estimateTokens(system + earlier) - lines.length,
+  );
+  const transcript = tagged("transcript", fitted.join("\n"));
   const text = paragraphs([earlier, transcript]);
   return { tools: [], system, history: [{ role: "user", text }], cache_key: prefixOf(state).cache_key };
 }
@@ -77,15 +84,8 @@ export function checkedSummary(
   summary: string,
 ): string {
   const room = Math.min(share, MAX_SUMMARY_TOKENS);
-  const sources = [asked.system, ...asked.history.map(({ text }) => text)].join("\n").toLowerCase();
-  // A summary may join identifiers, as in A1001/A1002, so it is enough that each piece has a source.
-  const sourced = (token: string): boolean =>
-    sources.includes(token.toLowerCase()) ||
-    (!/@|:\/\//.test(token) &&
-      token.split(/[/:=-]/).every((piece) => !/\d/.test(piece) || sources.includes(piece.toLowerCase())));
-  const text = fit(summary.trim(), summary.length, room * 0.75).replace(TOKEN, (token) =>
-    isIdentifier(token) && !sourced(token) ? "[id not in the transcript]" : token,
-  );
+  const sources = [asked.system, ...asked.history.map(({ text }) => text)].join("\n");
+  const text = heldToSource(fit(summary.trim(), summary.length, room * 0.75), sources);
 
   const spoken = state.history
     .slice(0, cut)
@@ -94,7 +94,7 @@ export function checkedSummary(
   const used = [state.context.summary ?? "", ...spoken].flatMap((part) =>
     identifiers(part.replace(/<context>[^<]*/g, "")),
   );
-  const missing = [...new Set(used.reverse())].filter((token) => !text.includes(token)).slice(0, MAX_APPENDED);
+  const missing = [...new Set(used.reverse())].filter((token) => !mentions(text, token)).slice(0, MAX_APPENDED);
   while (estimateTokens(text + missing.join(", ")) > room && missing.length > 0) missing.pop();
   return paragraphs([text, missing.length > 0 && `Other identifiers used: ${missing.reverse().join(", ")}`]);
 }

@@ -2,12 +2,13 @@ import { partialOutput } from "../agent/answer.ts";
 import { contextBudget, promptTokens, usableWindow } from "../agent/context-size.ts";
 import type { CompactionReason, Event, Head } from "../agent/events.ts";
 import type { ModelError, Reply } from "../agent/messages.ts";
+import { MAX_RETRIES } from "../agent/retry.ts";
 import { definitionsOf } from "../agent/state.ts";
 import type { Problem } from "../common/result.ts";
 import { estimateTokens } from "../common/text.ts";
-import { renderBrief } from "../prompt/brief.ts";
+import { type CompactionPlan, renderBrief } from "../prompt/brief.ts";
 import { headChange } from "../prompt/build.ts";
-import { type CompactionPlan, planCompaction, WORTHWHILE } from "../prompt/compaction.ts";
+import { planCompaction, WORTHWHILE } from "../prompt/compaction.ts";
 import { checkedSummary, summaryPrompt } from "../prompt/summary.ts";
 import { endRun } from "./ending.ts";
 import type { Job } from "./job.ts";
@@ -28,7 +29,7 @@ function unusableSummary({ text, finish }: Reply): ModelError | null {
 }
 
 function compacted({ state }: Job, { reason, cut, replaced, share, head }: Compaction, summary?: string): Event[] {
-  const brief = renderBrief(state, { cut, share, summary: summary ?? state.context.summary });
+  const brief = renderBrief(state, { cut, replaced, share }, summary ?? state.context.summary);
   const dropped_skills = brief.dropped_skills.length > 0 ? brief.dropped_skills : undefined;
   return [
     { type: "context.compacted", reason, tokens_before: promptTokens(state), cut, replaced, summary, dropped_skills },
@@ -62,9 +63,12 @@ async function summarise(job: Job, compaction: Compaction): Promise<void> {
   const { fast } = definitionsOf(state).models;
   const endpoint = fast[Math.min(attemptNumber(state, "summary"), fast.length) - 1];
   if (!endpoint) throw new Error("The agent has no fast model");
+  const { failure } = state.run;
+  // The fast model's window may be unknown, and smaller than the main model's.
+  const halvings = failure?.purpose === "summary" && failure.error.class === "overflow" ? failure.count : 0;
   const window =
     (Math.min(contextBudget(state).budget, usableWindow(endpoint.context_window)) * SUMMARY_WINDOW) /
-    Math.max(1, state.context.ratio);
+    (Math.max(1, state.context.ratio) * 2 ** halvings);
   const prompt = summaryPrompt(state, { ...compaction, window }, (seq) => {
     const event = journal.event(seq);
     return event?.type === "tool.finished" ? event.text : undefined;
@@ -84,7 +88,8 @@ async function summarise(job: Job, compaction: Compaction): Promise<void> {
 export async function compact(job: Job, reason: CompactionReason): Promise<void> {
   const { state } = job;
   const { failure, fallbacks } = state.run;
-  if (failure?.purpose === "summary" && failure.retry_at === null) {
+  const mayShorten = failure?.error.class === "overflow" && failure.count <= MAX_RETRIES;
+  if (failure?.purpose === "summary" && failure.retry_at === null && !mayShorten) {
     const message = `The prompt is over its budget, and the fast model gave no summary: ${failure.error.message}`;
     return doWithout(job, { code: "compaction_failed", message });
   }

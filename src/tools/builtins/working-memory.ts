@@ -1,11 +1,13 @@
 import { contextBudget } from "../../agent/context-size.ts";
-import { openItems, updated, type WorkingUpdate } from "../../agent/working-memory.ts";
+import { openItems, updated, type WorkingMemory, type WorkingUpdate } from "../../agent/working-memory.ts";
 import { asText, type Json } from "../../common/json.ts";
 import { estimateTokens } from "../../common/text.ts";
 import { builtin, done, refuse } from "./builtin.ts";
 
 /** Working memory is never summarised, so it must stay a small share of the context. */
 const MAX_SHARE = 0.15;
+
+const sizeOf = ({ plan, facts }: WorkingMemory): number => estimateTokens(JSON.stringify([plan, facts]));
 
 export const updateWorkingMemory = builtin<{ plan?: WorkingUpdate["plan"]; facts?: { key: string; value: Json }[] }>({
   name: "update_working_memory",
@@ -48,14 +50,18 @@ export const updateWorkingMemory = builtin<{ plan?: WorkingUpdate["plan"]; facts
       facts: facts && Object.fromEntries(facts.map(({ key, value }) => [key, asText(value) || null])),
     };
     const next = updated(state.working, update);
-    const size = estimateTokens(JSON.stringify([next.plan, next.facts]));
+    const size = sizeOf(next);
     const room = Math.floor(contextBudget(state).budget * MAX_SHARE);
-    if (size > room) {
+    // The budget can fall below what is stored, and the way back under it must stay open.
+    if (size > room && size > sizeOf(state.working)) {
       return refuse(
         `Plan and facts would take about ${size} tokens, and ${room} fit. Shorten or remove some. Nothing was saved.`,
       );
     }
     record({ type: "working_memory.updated", update });
-    return done(`Saved. Open plan items: ${openItems(next).length}. Facts: ${Object.keys(next.facts).length}.`);
+    // Confirming an unchanged plan at each reminder must not count as a repeat, so each gets a result of its own.
+    const reminders = state.run.spent.notes.plan_reminder;
+    const saved = reminders ? `Saved, after reminder ${reminders}` : "Saved";
+    return done(`${saved}. Open plan items: ${openItems(next).length}. Facts: ${Object.keys(next.facts).length}.`);
   },
 });
