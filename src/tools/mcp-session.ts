@@ -9,7 +9,6 @@ import {
 } from "@modelcontextprotocol/client";
 import { messageOf } from "../common/result.ts";
 import { retryAfterMs } from "../common/retry-after.ts";
-import { preview } from "../common/text.ts";
 import { type Attempt, MAX_RESULT_BYTES } from "./attempt.ts";
 import { type Cut, McpWire } from "./mcp-wire.ts";
 
@@ -58,7 +57,8 @@ class Transport extends StreamableHTTPClientTransport {
 
 function describe(error: unknown, { cut, response }: McpWire): string {
   if (cut) return `The MCP server ${CUTS[cut].what}.`;
-  const detail = preview(messageOf(error).replace("Error POSTing to endpoint: ", ""), 1000);
+  // Not shortened here: the caller redacts it first.
+  const detail = messageOf(error).replace("Error POSTing to endpoint: ", "");
   if (!response || response.ok) return `The MCP request failed: ${detail}`;
   const advice = response.status === 401 || response.status === 403 ? " Check the credentials in mcp.headers." : "";
   return `The MCP server answered HTTP ${response.status}.${advice} ${detail}`.trim();

@@ -2,7 +2,7 @@ import type { Tool, ToolServer } from "../agent/definitions.ts";
 import { MAX_TOOLS } from "../catalog/schemas/agent.ts";
 import { own } from "../common/json.ts";
 import { fail, ok, type Result } from "../common/result.ts";
-import { nearest } from "../common/text.ts";
+import { nearest, preview } from "../common/text.ts";
 import { withTimeout } from "../common/time.ts";
 import { callerScope, type Invocation, type Send, type ToolContext } from "./context.ts";
 import { forSending } from "./long-integers.ts";
@@ -26,7 +26,7 @@ export async function discover(context: ToolContext, server: ToolServer, signal:
     listMcpTools({ url, headers: Object.fromEntries(headers), signal: limited }),
   );
   if (listed.kind !== "done") {
-    const message = `The MCP server '${name}' did not list its tools: ${vault.redact(listed.message)}`;
+    const message = `The MCP server '${name}' did not list its tools: ${preview(vault.redact(listed.message), 1000)}`;
     return fail(listed.kind === "busy" ? "mcp_busy" : "mcp_failed", message);
   }
 

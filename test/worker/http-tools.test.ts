@@ -106,19 +106,19 @@ describe("signatures", () => {
 
 describe("effects", () => {
   const failures = [
-    ["a 503", status(503, "busy")],
-    ["a dropped connection", () => "reset"],
-    ["a timeout", () => new Promise(() => {})],
+    ["a 503", status(503, "busy"), 30],
+    ["a dropped connection", () => "reset", 30],
+    ["a timeout", () => new Promise(() => {}), 2],
   ];
 
-  describe.each(failures)("after %s", (_name, failure) => {
+  describe.each(failures)("after %s", (_name, failure, timeout_s) => {
     test.each(["read", "idempotent"])("a %s call is sent again with the same key", async (effect) => {
-      const { task, sent } = await attempt({ effect, timeout_s: 1, handler: inTurn(failure, { fine: 1 }) });
+      const { task, sent } = await attempt({ effect, timeout_s, handler: inTurn(failure, { fine: 1 }) });
       expect([task.output, sent.length, keys(sent).size]).toEqual(['{"fine":1}', 2, 1]);
     });
 
     test("a write is not, and a person gets its key", async () => {
-      const { task, sent } = await attempt({ timeout_s: 1, handler: failure }, { amount: 5 });
+      const { task, sent } = await attempt({ timeout_s, handler: failure }, { amount: 5 });
       expect(task.pending).toMatchObject([{ kind: "unknown_outcome", tool: "act", args: { amount: 5 } }]);
       expect(task.pending[0].message).toContain(sent[0].headers["idempotency-key"]);
       expect([task.status, sent.length]).toEqual(["waiting", 1]);

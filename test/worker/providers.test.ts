@@ -119,7 +119,7 @@ describe("replies", () => {
 
   test("a stream that never gets to a reply times out and is retried", async () => {
     const idle = { raw: Array(200).fill('{"choices":[]}'), chunkDelayMs: 50 };
-    const { world, task } = await play([idle, "Done"], { model: { timeout_s: 1 } });
+    const { world, task } = await play([idle, "Done"], { model: { timeout_s: 2 } });
     const failed = (await world.events(task.id)).find(({ type }) => type === "step.failed");
     expect([task.output, failed.error.code]).toEqual(["Done", "provider_timeout"]);
   });

@@ -118,10 +118,10 @@ describe("permission", () => {
     expect((await attempt(tool, {}, { metadata: { role: "staff" } })).sent).toHaveLength(1);
   });
 
-  async function prechecked(answer) {
+  async function prechecked(answer, timeout_s = 30) {
     const world = await reins.world({
       script: steps(call("act", { user_id: "u404" }), report),
-      tools: { act: ({ url }) => ({ precheck: { url: url("pre") }, timeout_s: 1 }) },
+      tools: { act: ({ url }) => ({ precheck: { url: url("pre") }, timeout_s }) },
     });
     world.handlers.pre = answer;
     return { world, task: await world.run({ user: "ann" }) };
@@ -146,8 +146,8 @@ describe("permission", () => {
     ["answers without a verdict", () => ({ allow: "true" })],
     ["drops the connection", () => "reset"],
     ["never answers", () => new Promise(() => {})],
-  ])("a precheck that %s stops the call", async (_name, answer) => {
-    const { world, task } = await prechecked(answer);
+  ])("a precheck that %s stops the call", async (name, answer) => {
+    const { world, task } = await prechecked(answer, name === "never answers" ? 0.3 : 30);
     expect(task.output).toContain("the check before it failed");
     expect(world.sent("act")).toEqual([]);
   });

@@ -73,6 +73,23 @@ describe.each(["2025", "2026"])("an MCP server of %s", (revision) => {
     expect((await world.api.post(`/v1/tasks/${task.id}/resume?wait=60`)).status).toBe("completed");
   });
 
+  test("that quotes the key late in a long refusal leaves no part of it", async () => {
+    const intercept = ({ headers }, response) => !!response.writeHead(400).end("x".repeat(900) + headers["x-key"]);
+    const secrets = { KEY: { value: "9f8e7d6c5b4a".repeat(20) } };
+    const { world } = await served({ server: { intercept }, mcp: { headers: { "X-Key": "${secrets.KEY}" } }, secrets });
+    const task = await world.run();
+    expect(task.error.code).toBe("mcp_failed");
+    expect(await world.journal(task.id)).not.toContain("9f8e7d6c5b4a");
+  });
+
+  test("gets a 19-digit integer as a number", async () => {
+    const { server, world } = await served({
+      script: steps(call("crm.add", '{"a":1234567890123456789,"b":0}'), report),
+    });
+    await world.run();
+    expect(server.calls().map(({ params }) => typeof params.arguments.a)).toEqual(["number"]);
+  });
+
   test("that echoes a secret has it redacted, even where a message is cut", async () => {
     const value = `sk-${"9f8e7d6c5b4a".repeat(12)}`;
     const tools = (server) => {
@@ -189,6 +206,13 @@ describe("a large result", () => {
   test("is read up to 5 MB, and says so", async () => {
     const world = await reins.world({ script: steps(call("dump"), report), tools: dump("x".repeat(6_000_000)) });
     expect((await world.run()).output).toMatch(/Clipped at 10000 of 5242880 .*\n.*larger than 5 MB/);
+  });
+
+  test("that came as a text part of the user's message can be searched too", async () => {
+    const script = steps(call("read_archive", { query: "退款编号" }), report);
+    const world = await reins.world({ script, tools: dump("") });
+    const task = await world.run({ content: [{ type: "text", text: "退款编号是 TK-7731" }] });
+    expect(task.output).toContain("TK-7731");
   });
 
   test("cannot be asked for by a handle that is not there, or past its end", async () => {

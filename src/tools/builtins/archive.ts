@@ -15,7 +15,10 @@ const PAGE_CHARS = 8000;
 function originalOf(journal: JournalReader, event: Recorded | undefined): string | undefined {
   switch (event?.type) {
     case "message.received":
-      return asText(event.input);
+      return [
+        asText(event.input),
+        ...(event.content ?? []).flatMap((part) => (part.type === "text" ? part.text : [])),
+      ].join("\n");
     case "tool.finished":
       return journal.attachment(event.seq) ?? event.text;
     case "skill.loaded":
