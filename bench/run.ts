@@ -2,11 +2,15 @@
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
+import { bfcl } from "./bfcl.ts";
+import { repeats } from "./repeats.ts";
 import { speed } from "./speed.ts";
 import type { Row, Suite } from "./suite.ts";
 
 const SUITES: Record<string, Suite> = {
   speed,
+  bfcl,
+  repeats,
 };
 
 function markdownTable(rows: Row[]): string {
