@@ -12,18 +12,23 @@ export interface Rig {
   close(): Promise<void>;
 }
 
+export type ToolAnswer = string | { status: number; text: string };
+
 export interface RigOptions {
   script: Script;
-  /** The text of a tool's 200. */
-  backend(tool: string, body: string): string;
+  /** Answers a tool's call. A string is the text of a 200. */
+  backend(tool: string, body: string): ToolAnswer | Promise<ToolAnswer>;
+  /** A bundle to run in place of the product's own entry point. */
+  built?: string;
 }
 
-export async function startRig({ script, backend }: RigOptions): Promise<Rig> {
-  const built = await bundle("src/index.ts");
+export async function startRig({ script, backend, ...options }: RigOptions): Promise<Rig> {
+  const built = options.built ?? (await bundle("src/index.ts"));
   const model = await startStandIn({ script, record: false });
   const tools = await serve(async (request, response) => {
-    const text = backend(request.url?.slice(1) ?? "", (await readBody(request)).toString());
-    response.writeHead(200, { "content-type": "text/plain; charset=utf-8" }).end(text);
+    const answer = await backend(request.url?.slice(1) ?? "", (await readBody(request)).toString());
+    const { status, text } = typeof answer === "string" ? { status: 200, text: answer } : answer;
+    response.writeHead(status, { "content-type": "text/plain; charset=utf-8" }).end(text);
   });
   const vars = {
     ADMIN_KEY: randomHex(24),

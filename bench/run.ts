@@ -1,8 +1,12 @@
-// Usage: npm run bench -- [SUITE...] [--data DIR]
+// Usage: npm run bench -- [SUITE...] [--data DIR] [--url URL] [--seed N]
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { bfcl } from "./bfcl.ts";
+import { cache } from "./cache.ts";
+import { llama } from "./llama.ts";
+import { longTask } from "./long-task.ts";
+import { prefixes } from "./prefixes.ts";
 import { repeats } from "./repeats.ts";
 import { speed } from "./speed.ts";
 import type { Row, Suite } from "./suite.ts";
@@ -11,6 +15,10 @@ const SUITES: Record<string, Suite> = {
   speed,
   bfcl,
   repeats,
+  cache,
+  "long-task": longTask,
+  prefixes,
+  llama,
 };
 
 function markdownTable(rows: Row[]): string {
@@ -22,7 +30,10 @@ function markdownTable(rows: Row[]): string {
     .join("\n");
 }
 
-const { values, positionals } = parseArgs({ options: { data: { type: "string" } }, allowPositionals: true });
+const { values, positionals } = parseArgs({
+  options: { data: { type: "string" }, url: { type: "string" }, seed: { type: "string" } },
+  allowPositionals: true,
+});
 const unknown = positionals.find((name) => !Object.hasOwn(SUITES, name));
 if (unknown !== undefined) {
   console.error(`There is no suite '${unknown}'. Choose from: ${Object.keys(SUITES).join(", ")}.`);
@@ -35,5 +46,5 @@ console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${proc
 for (const [name, suite] of Object.entries(SUITES)) {
   if (positionals.length > 0 && !positionals.includes(name)) continue;
   console.log(`\n${name} (load average at the start: ${loadavg()[0]?.toFixed(2)})\n`);
-  console.log(markdownTable(await suite({ data })));
+  console.log(markdownTable(await suite({ data, url: values.url, seed: values.seed })));
 }

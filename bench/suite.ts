@@ -1,12 +1,26 @@
 export interface SuiteOptions {
   /** The folder given with `--data`. */
   data: string | undefined;
+  /** The base URL of a real model server, given with `--url`. */
+  url: string | undefined;
+  /** The one seed to run, given with `--seed`. */
+  seed: string | undefined;
 }
 
 /** One line of a suite's table, by column. */
 export type Row = Record<string, string>;
 
 export type Suite = (options: SuiteOptions) => Promise<Row[]>;
+
+/** The text of a target's cell. A miss also makes the run exit with an error. */
+export function verdict(target: string, met: boolean): string {
+  if (!met) process.exitCode = 1;
+  return `${target}: ${met ? "met" : "MISSED"}`;
+}
+
+export function percent(share: number): string {
+  return `${(share * 100).toFixed(1)}%`;
+}
 
 export function median(values: readonly number[]): number {
   const sorted = values.toSorted((a, b) => a - b);
