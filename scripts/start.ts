@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { Api, type Task } from "../examples/api.ts";
+import { serve } from "../examples/loopback.ts";
 import { startShop } from "../examples/shop/backend.ts";
 import { loadShop } from "../examples/shop/load.ts";
 import { shopScript } from "../examples/shop/script.ts";
@@ -23,6 +24,14 @@ const STAND_IN_NOTICE = `Model: a STAND-IN, not a language model. It follows a f
 
 async function preferringPort<T>(port: number, start: (port: number) => Promise<T>): Promise<T> {
   return start(port).catch(() => start(0));
+}
+
+/** Wrangler would refuse the port too, but can leave its bundler running when it does. */
+async function requireFreePort(port: string): Promise<void> {
+  const probe = await serve(async () => {}, Number(port)).catch((error: unknown) => {
+    throw new Error(`Cannot use --port ${port} (${messageOf(error)}). Choose another, or leave the flag out.`);
+  });
+  await probe.close();
 }
 
 async function chooseModel(file: Settings): Promise<{ settings: Settings; isStandIn: boolean }> {
@@ -66,6 +75,7 @@ async function main(): Promise<number> {
     for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => resolve(flags.once ? 1 : 0));
   });
 
+  if (flags.port) await requireFreePort(flags.port);
   ensureSecrets(DEV_VARS);
   const file = readSettings(DEV_VARS);
   const key = file.ADMIN_KEY ?? "";
