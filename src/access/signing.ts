@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { randomHex } from "../common/hash.ts";
+import { digest, randomHex } from "../common/hash.ts";
 import { DAY_MS, isoTime } from "../common/time.ts";
-import { type Statement, sql } from "../db/database.ts";
+import { type Database, type Statement, sql } from "../db/database.ts";
 import { deriveKey } from "./derive.ts";
 
 const pair = z.object({ webhook: z.string(), tool: z.string() });
@@ -18,11 +18,23 @@ export function selectSalts(tenant: string): Statement {
   return sql`SELECT * FROM signing_salts WHERE tenant = ${tenant}`;
 }
 
-export function rotateSalts(tenant: string): Statement {
-  return sql`
-    INSERT INTO signing_salts VALUES (${tenant}, ${randomHex(16)}, '', ${Date.now()})
-    ON CONFLICT DO UPDATE SET previous_salt = salt, salt = excluded.salt, rotated_at = excluded.rotated_at
-    RETURNING *`;
+/**
+ * A second rotation retires the pair that backends still hold, so a retry must not be one. The salt begins with a
+ * mark of the request that made it, and a request with the same mark changes nothing.
+ */
+export async function rotateSalts(
+  db: Database,
+  tenant: string,
+  idempotencyKey: string = randomHex(16),
+): Promise<SaltRow | undefined> {
+  const mark = digest(idempotencyKey);
+  const [, [row]] = await db.batch<[never, SaltRow]>([
+    sql`INSERT INTO signing_salts VALUES (${tenant}, ${mark + randomHex(16)}, '', ${Date.now()})
+      ON CONFLICT DO UPDATE SET previous_salt = salt, salt = excluded.salt, rotated_at = excluded.rotated_at
+      WHERE instr(salt, ${mark}) != 1`,
+    selectSalts(tenant),
+  ]);
+  return row;
 }
 
 /** The secrets are derived, not stored, so a tenant has them without a write. A rotation only changes the salt. */

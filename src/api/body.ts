@@ -1,10 +1,12 @@
 import { type Json, nestsTooDeep, parseExact } from "../common/json.ts";
-import { messageOf } from "../common/result.ts";
+import { type Detail, invalid, messageOf } from "../common/result.ts";
 import { parseYaml, tooDeep } from "../common/yaml.ts";
 import { ApiError, must } from "./errors.ts";
 
 const MB = 1024 * 1024;
 export const MAX_BODY_BYTES = 5 * MB;
+/** A client that is still sending sees a broken pipe and not the 413, so this much is read and thrown away. */
+const DRAINED_BYTES = 32 * MB;
 
 async function readBytes(request: Request, limit: number): Promise<Uint8Array> {
   const tooLarge = (): ApiError =>
@@ -12,29 +14,31 @@ async function readBytes(request: Request, limit: number): Promise<Uint8Array> {
       "body_too_large",
       `The body is over this route's limit of ${limit / MB} MB. Send less, or give large files by URL.`,
     );
-  if (Number(request.headers.get("Content-Length")) > limit) throw tooLarge();
+  if (Number(request.headers.get("Content-Length")) > DRAINED_BYTES) throw tooLarge();
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of request.body ?? []) {
     size += chunk.byteLength;
-    if (size > limit) throw tooLarge();
-    chunks.push(chunk);
+    if (size > DRAINED_BYTES) break;
+    if (size <= limit) chunks.push(chunk);
   }
+  if (size > limit) throw tooLarge();
   return Buffer.concat(chunks);
 }
 
-/** UTF-8, or what a byte order mark or the Content-Type says. Bytes that do not fit are refused, never replaced. */
+/** A byte order mark, or the zero byte that UTF-16 gives an ASCII first character, as in YAML's own rule. */
+function evidentCharset(bytes: Uint8Array): string | undefined {
+  const start = Buffer.from(bytes.subarray(0, 3)).toString("hex");
+  if (/^(?:fffe|..00)/.test(start)) return "utf-16le";
+  if (/^(?:feff|00)/.test(start)) return "utf-16be";
+  return start === "efbbbf" ? "utf-8" : undefined;
+}
+
+/** UTF-8, or what the first bytes or the Content-Type says. Bytes that do not fit are refused, never replaced. */
 export async function readText(request: Request, limit: number): Promise<string> {
   const bytes = await readBytes(request, limit);
-  const mark = Buffer.from(bytes.subarray(0, 3)).toString("hex");
-  const marked = mark.startsWith("fffe")
-    ? "utf-16le"
-    : mark.startsWith("feff")
-      ? "utf-16be"
-      : mark === "efbbbf"
-        ? "utf-8"
-        : undefined;
-  const charset = marked ?? /charset="?([\w-]+)/i.exec(request.headers.get("Content-Type") ?? "")?.[1] ?? "utf-8";
+  const declared = /charset="?([\w-]+)/i.exec(request.headers.get("Content-Type") ?? "")?.[1];
+  const charset = evidentCharset(bytes) ?? declared ?? "utf-8";
   try {
     return new TextDecoder(charset, { fatal: true, ignoreBOM: false }).decode(bytes).replace(/\r\n?/g, "\n");
   } catch {
@@ -66,6 +70,32 @@ export function readJson(text: string, exact: boolean): Json {
   return exact && /\d{16}/.test(text) ? (parseExact(text) ?? value) : value;
 }
 
+/** Generated schemas bound an int64 by its full range, and rounding a bound does no harm. */
+const BOUND = /^(?:minimum|maximum|exclusiveMinimum|exclusiveMaximum)$/;
+
+/** Parsing has rounded these, and a rounded account number names another account. */
+function roundedIntegers(value: Json, path: string[]): Detail[] {
+  if (typeof value === "object" && value !== null)
+    return Object.entries(value).flatMap(([key, item]) => roundedIntegers(item, [...path, key]));
+  if (!Number.isInteger(value) || Number.isSafeInteger(value) || BOUND.test(path.at(-1) ?? "")) return [];
+  return [{ path: path.join("."), message: "This integer is too long to be kept exactly. Put it in quotes" }];
+}
+
+/** A parser's own message does not show a character that only looks right, as pasted or typed in Chinese. */
+function readYaml(text: string): Json {
+  const parsed = parseYaml(text);
+  if (parsed.ok && typeof parsed.value !== "string") return parsed.value;
+  const line = text.split("\n").findIndex((each) => /^ *[\w-]+(?:：|:[\u00a0\u3000])/.test(each)) + 1;
+  if (line === 0) return must(parsed);
+  const hint = `Line ${line} has a full-width colon or a special space after its key. Type a plain ': '.`;
+  throw new ApiError("invalid_yaml", `${parsed.ok ? "The YAML has no fields." : parsed.problem.message} ${hint}`);
+}
+
 export function readDefinition(text: string, contentType: string): Json {
-  return /ya?ml/i.test(contentType) ? must(parseYaml(text)) : readJson(text, false);
+  if (!text.trim()) throw new ApiError("invalid_request", "The body is empty. Send the definition as JSON or YAML.");
+  if (text.trimStart().startsWith("```"))
+    throw new ApiError("invalid_request", "The body begins with a Markdown fence. Remove the lines with ```.");
+  const value = /ya?ml/i.test(contentType) ? readYaml(text) : readJson(text, false);
+  const rounded = /\d{16}/.test(text) ? roundedIntegers(value, []) : [];
+  return rounded.length > 0 ? must(invalid(rounded)) : value;
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { isObject, type Json, type JsonObject } from "../common/json.ts";
+import { taskSchema } from "../tasks/view.ts";
 import { errorSchema } from "./errors.ts";
 import type { Route } from "./route.ts";
 
@@ -37,10 +38,15 @@ class Schemas {
   }
 }
 
+const { id, run, seq, created_at, updated_at, status, output, stop_reason, error, pending } = taskSchema.shape;
+const taskForToken = z
+  .object({ id, run, seq, created_at, updated_at, status, output, stop_reason, error, pending })
+  .meta({ id: "TaskForToken", description: "The part of a task that a task token sees" });
+
 function operation(route: Route, schemas: Schemas): JsonObject {
-  const { scopes, token, body, also = [] } = route;
+  const { scopes, token, body, response, also = [] } = route;
   const accepts = body ? { "application/json": body } : route.accepts;
-  const reply = { "application/json": route.response };
+  const reply = { "application/json": token && response === taskSchema ? z.union([response, taskForToken]) : response };
   const stream = also.includes("event-stream") ? { "text/event-stream": z.string() } : undefined;
   const once = {
     name: "Idempotency-Key",

@@ -1,9 +1,12 @@
 import { z } from "zod";
 import type { Principal } from "../access/keys.ts";
 import { decodeCursor } from "../common/page.ts";
+import { invalid } from "../common/result.ts";
+import { preview } from "../common/text.ts";
 import type { Services } from "../services.ts";
 import type { Access } from "./auth.ts";
 import { MAX_BODY_BYTES, readJson, readText } from "./body.ts";
+import { ApiError, must } from "./errors.ts";
 import { parse } from "./validate.ts";
 
 export interface Incoming {
@@ -35,7 +38,23 @@ export interface Route extends Omit<Spec<unknown, unknown, unknown>, "handle"> {
   respond(incoming: Incoming, params: Record<string, string>, query: unknown): Promise<Response>;
 }
 
-const nothing = z.strictObject({});
+export const nothing = z.strictObject({});
+
+export function idempotencyKeyOf({ request }: Incoming): string | undefined {
+  const key = request.headers.get("Idempotency-Key") ?? undefined;
+  if (key === "" || (key ?? "").length > 255)
+    throw new ApiError("invalid_request", "An Idempotency-Key has 1 to 255 characters.");
+  return key;
+}
+
+/** Only the first value of a repeated parameter would be read, and a filter would silently lose the rest. */
+function refuseRepeats({ url }: Request): void {
+  const names = [...new URL(url).searchParams.keys()];
+  const faults = [...Map.groupBy(names, (name) => name)]
+    .filter(([, given]) => given.length > 1)
+    .map(([name, given]) => ({ path: preview(name, 100), message: `Given ${given.length} times. It takes one value` }));
+  if (faults.length > 0) must(invalid(faults));
+}
 
 /** One description gives a route its access rule, its validation and its OpenAPI entry. */
 export function route<Params = unknown, Query = unknown, Body = unknown>({
@@ -46,6 +65,7 @@ export function route<Params = unknown, Query = unknown, Body = unknown>({
     ...spec,
     async respond(incoming, rawParams, rawQuery) {
       const params = (spec.params && parse(spec.params, rawParams)) as Params;
+      refuseRepeats(incoming.request);
       const query = parse<unknown>(spec.query ?? nothing, rawQuery) as Query;
       const body = (spec.body &&
         parse(spec.body, readJson(await readText(incoming.request, MAX_BODY_BYTES), true))) as Body;

@@ -3,7 +3,7 @@ import { type Detail, invalid } from "../common/result.ts";
 import { nearest, preview } from "../common/text.ts";
 import { must } from "./errors.ts";
 
-/** A refused value is quoted, unless its field may hold a secret. */
+/** A refused value is quoted, unless it is the whole body or its field may hold a secret. */
 const SENSITIVE = /^(?:value|api_key|headers|url|secret)$/;
 
 function wording(issue: z.core.$ZodRawIssue): string | undefined {
@@ -11,6 +11,10 @@ function wording(issue: z.core.$ZodRawIssue): string | undefined {
   // The known names travel in the message, since a finished issue no longer has its schema.
   if (issue.code === "unrecognized_keys" && issue.inst instanceof z.ZodObject)
     return JSON.stringify(Object.keys(issue.inst.shape));
+  if (issue.code === "invalid_union") {
+    const types = issue.errors.map(([first]) => first?.code === "invalid_type" && first.expected);
+    if (types.length > 0 && types.every(Boolean)) return `expected ${types.join(" or ")}`;
+  }
   return undefined;
 }
 
@@ -28,7 +32,8 @@ function detailsOf(issue: z.core.$ZodIssue, above: PropertyKey[]): Detail[] {
   }
   if (issue.code === "invalid_key") return issue.issues.flatMap((inner) => detailsOf(inner, at));
   const { input } = issue;
-  const quoted = ["string", "number", "boolean"].includes(typeof input) && !at.some((key) => SENSITIVE.test(key));
+  const quoted =
+    ["string", "number", "boolean"].includes(typeof input) && at.length > 0 && !at.some((key) => SENSITIVE.test(key));
   const message =
     issue.message.replace(/^Invalid input: /, "") + (quoted ? ` (got ${preview(JSON.stringify(input), 60)})` : "");
   return [{ path: at.join("."), message }];

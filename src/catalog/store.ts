@@ -1,6 +1,6 @@
 import { digest, randomHex } from "../common/hash.ts";
-import type { JsonObject } from "../common/json.ts";
-import { type Page, type PageRequest, toPage } from "../common/page.ts";
+import { isObject, type JsonObject } from "../common/json.ts";
+import { type Cursor, type Page, type PageRequest, toPage } from "../common/page.ts";
 import { isoTime } from "../common/time.ts";
 import { type Database, type Statement, sql, when } from "../db/database.ts";
 import type { Kind, Reference } from "./reference.ts";
@@ -85,6 +85,14 @@ function view({ archived_at, created_at, labels, body, ...row }: Row): Stored {
   };
 }
 
+/** The order of keys is no change, except among a schema's properties: a model writes them in that order. */
+function fingerprint(body: JsonObject): string {
+  const ordered = JSON.stringify(body, (key, value: unknown) =>
+    key === "properties" && isObject(value) ? Object.entries(value) : value,
+  );
+  return digest(JSON.parse(ordered));
+}
+
 /** `after` is the version from which the body was made, if it must still be the latest. */
 export interface Change {
   body: JsonObject;
@@ -102,7 +110,7 @@ export async function saveVersion(
   { body, key_id, after }: Change,
 ): Promise<Stored | undefined> {
   const { tenant, kind, name } = address;
-  const hash = digest(body);
+  const hash = fingerprint(body);
   const latest = sql`(SELECT max(version) FROM definitions WHERE ${at(address)})`;
   const [, , , [row]] = await db.batch<[never, never, never, Row]>([
     sql`INSERT INTO definitions
@@ -114,7 +122,7 @@ export async function saveVersion(
     selectOne(address, null),
   ]);
   const stored = row && view(row);
-  return stored && digest(stored.body) === hash ? stored : undefined;
+  return stored && fingerprint(stored.body) === hash ? stored : undefined;
 }
 
 /** The latest version when `version` is null. An archived definition is found too. */
@@ -123,25 +131,39 @@ export async function readVersion(db: Database, address: Address, version: numbe
   return row && view(row);
 }
 
-export async function listLatest(
+/** A thousand bodies of 1 MB fit neither a D1 result nor a Worker's memory, so a page ends early at this size. */
+const MAX_PAGE_BYTES = 4_000_000;
+
+async function readPage(
+  db: Database,
+  query: Statement,
+  order: Statement,
+  limit: number,
+  keyOf: (row: Row) => Cursor,
+): Promise<Page<Stored>> {
+  const rows = await db.all<Row & { total: number }>(sql`
+    SELECT * FROM (
+      SELECT *, sum(length(CAST(body AS BLOB))) OVER (ORDER BY ${order}) AS total
+      FROM (SELECT * FROM (${query}) ORDER BY ${order} LIMIT ${limit + 1}))
+    WHERE total - length(CAST(body AS BLOB)) <= ${MAX_PAGE_BYTES} ORDER BY ${order}`);
+  const fitting = rows.filter(({ total }) => total <= MAX_PAGE_BYTES).length;
+  return toPage(rows, Math.min(limit, fitting), keyOf, ({ total: _, ...row }) => view(row));
+}
+
+export function listLatest(
   db: Database,
   where: Omit<Address, "name">,
   { limit, cursor, archived }: PageRequest & { archived: boolean },
 ): Promise<Page<Stored>> {
-  const rows = await db.all<Row>(sql`${select(where, outline)} AND d.version = h.version
-    AND (h.archived_at IS NOT NULL) = ${Number(archived)} AND h.name > ${cursor?.[0] ?? ""}
-    ORDER BY h.name LIMIT ${limit + 1}`);
-  return toPage(rows, limit, (row) => [row.name], view);
+  const query = sql`${select(where, outline)} AND d.version = h.version
+    AND (h.archived_at IS NOT NULL) = ${Number(archived)} AND h.name > ${cursor?.[0] ?? ""}`;
+  return readPage(db, query, sql`name`, limit, (row) => [row.name]);
 }
 
-export async function listVersions(
-  db: Database,
-  address: Address,
-  { limit, cursor }: PageRequest,
-): Promise<Page<Stored>> {
-  const rows = await db.all<Row>(sql`${select(address, outline)} AND h.name = ${address.name}
-    ${when(cursor, sql`AND d.version < ${cursor?.[0] ?? 0}`)} ORDER BY d.version DESC LIMIT ${limit + 1}`);
-  return toPage(rows, limit, (row) => [row.version], view);
+export function listVersions(db: Database, address: Address, { limit, cursor }: PageRequest): Promise<Page<Stored>> {
+  const query = sql`${select(address, outline)} AND h.name = ${address.name}
+    ${when(cursor, sql`AND d.version < ${cursor?.[0] ?? 0}`)}`;
+  return readPage(db, query, sql`version DESC`, limit, (row) => [row.version]);
 }
 
 export async function archive(db: Database, address: Address): Promise<boolean> {

@@ -3,9 +3,9 @@ import { getKey, issueKey, keySchema, listKeys, revokeKey, scopeSchema } from ".
 import { deleteSecret, listSecrets, putSecret, secretSchema } from "../../access/secrets.ts";
 import { rotateSalts, type SaltRow, selectSalts, signingSecrets, signingSecretsSchema } from "../../access/signing.ts";
 import { host, text } from "../../catalog/schemas/fields.ts";
-import type { Statement } from "../../db/database.ts";
+import type { Database } from "../../db/database.ts";
 import { found, must } from "../errors.ts";
-import { type Incoming, pageOf, pageQuery, type Route, route } from "../route.ts";
+import { type Incoming, idempotencyKeyOf, nothing, pageOf, pageQuery, type Route, route } from "../route.ts";
 
 const tenant = z.string().regex(/^[A-Za-z0-9][\w-]{0,63}$/, "A tenant's name has 1 to 64 letters, digits, '_' or '-'");
 const keyId = z.object({ id: z.string() });
@@ -23,12 +23,10 @@ export function secretReply(body: object): Response {
 
 async function signingReply(
   { services, principal }: Incoming,
-  salts: (tenant: string) => Statement,
+  salts: (db: Database, tenant: string) => Promise<SaltRow | undefined>,
 ): Promise<Response> {
   const secretsKey = must(services.settings.secretsKey);
-  return secretReply(
-    signingSecrets(secretsKey, principal.tenant, await services.db.first<SaltRow>(salts(principal.tenant))),
-  );
+  return secretReply(signingSecrets(secretsKey, principal.tenant, await salts(services.db, principal.tenant)));
 }
 
 export const accessRoutes: Route[] = [
@@ -122,7 +120,7 @@ export const accessRoutes: Route[] = [
     summary: "Read the secrets that sign this tenant's tool calls and webhooks",
     scopes,
     response: signingSecretsSchema,
-    handle: (incoming) => signingReply(incoming, selectSalts),
+    handle: (incoming) => signingReply(incoming, (db, own) => db.first(selectSalts(own))),
   }),
   route({
     method: "POST",
@@ -130,7 +128,9 @@ export const accessRoutes: Route[] = [
     operation: "rotateSigningSecrets",
     summary: "Make new signing secrets. The old pair signs too, for a day",
     scopes,
+    idempotent: true,
+    body: nothing,
     response: signingSecretsSchema,
-    handle: (incoming) => signingReply(incoming, rotateSalts),
+    handle: (incoming) => signingReply(incoming, (db, own) => rotateSalts(db, own, idempotencyKeyOf(incoming))),
   }),
 ];

@@ -11,7 +11,7 @@ import type { Page } from "../../common/page.ts";
 import { parseSkill } from "../../skills/markdown.ts";
 import { readDefinition, readText } from "../body.ts";
 import { ApiError, found, must } from "../errors.ts";
-import { type Incoming, pageOf, pageQuery, type Route, route } from "../route.ts";
+import { type Incoming, nothing, pageOf, pageQuery, type Route, route } from "../route.ts";
 import { parse } from "../validate.ts";
 
 const addedFields = z.object({
@@ -214,6 +214,7 @@ function routesOf(kind: Kind): Route[] {
       summary: "Restore the label's previous set",
       scopes,
       params: labelled,
+      body: nothing,
       response: labelSchema,
       handle: async (input) =>
         must(await rollBackLabel(input.services.db, addressOf(input, kind, input.params.name), input.params.label)),
