@@ -9,23 +9,26 @@ const hooks = {
   skew: 0,
   /** An alarm less than 70 s away moves the clock instead of being waited for. */
   hurry: true,
-  /** By tenant: `{commit, when}` resets the object at its nth commit, and `every` at each nth. */
+  /** By tenant or object: `{commit, when}` resets the object at its nth commit, and `every` at each nth. */
   crashes: {},
-  /** Statements that match fail, or hang until the fault is lifted. */
+  /** Statements that match fail, or hang until the fault is lifted. `first` looks only at a batch's first. */
   d1: null,
   dropAlarms: false,
 };
 const commits = new Map();
 const crashed = new Map();
 const runs = [];
+let held = 0;
 Date.now = () => realNow() + hooks.skew;
 
 async function passFault(name, statements) {
   const applies = () =>
     hooks.d1 &&
     (hooks.d1.binding ?? name) === name &&
-    statements.some(({ text }) => new RegExp(hooks.d1.match).test(text));
+    statements.slice(0, hooks.d1.first ? 1 : undefined).some(({ text }) => new RegExp(hooks.d1.match).test(text));
+  held += 1;
   for (let waited = 0; applies() && hooks.d1.hang && waited < 30_000; waited += 20) await scheduler.wait(20);
+  held -= 1;
   if (applies()) throw new Error("D1_ERROR: Network connection lost.");
 }
 
@@ -93,7 +96,7 @@ export class Task extends reins.Task {
     storage.transactionSync = (work) => {
       const count = (commits.get(name) ?? 0) + 1;
       commits.set(name, count);
-      const plan = hooks.crashes[name.split("/")[0]];
+      const plan = hooks.crashes[name] ?? hooks.crashes[name.split("/")[0]];
       const due = plan && (plan.commit === count || count % plan.every === 0);
       if (due && plan.when === "before") crash();
       const result = transactionSync(work);
@@ -124,6 +127,7 @@ async function control(request, env) {
   if (op === "skip") return Object.assign(hooks, { skew: hooks.skew + input.ms });
   if (op === "runs") return runs;
   if (op === "memory") return memorySeam(withFaults(env), input);
+  if (op === "held") return held;
   if (op === "sweep") return reins.worker.scheduled({}, withFaults(env));
   if (op === "d1")
     return (
@@ -133,7 +137,8 @@ async function control(request, env) {
         .all()
     ).results;
   if (op === "drain") {
-    for (let count = 0; count < input.count; count++) await env.RATE_LIMITER.limit({ key: input.key });
+    for (let count = 0; count < input.count; count += 50)
+      await Promise.all(Array.from({ length: 50 }, () => env.RATE_LIMITER.limit({ key: input.key })));
     return null;
   }
   return env.TASKS.getByName(input.name)
