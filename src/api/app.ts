@@ -8,15 +8,23 @@ import { openApiDocument } from "./openapi.ts";
 import type { Route } from "./route.ts";
 import { accessRoutes } from "./routes/access.ts";
 import { definitionRoutes } from "./routes/definitions.ts";
+import { memoryRoutes } from "./routes/memories.ts";
+import { memoryChangeRoutes } from "./routes/memories-changes.ts";
+import { documentRoutes } from "./routes/memories-documents.ts";
 import { skillFileRoutes } from "./routes/skill-files.ts";
 import { taskActionRoutes } from "./routes/task-actions.ts";
 import { taskViewRoutes } from "./routes/task-views.ts";
+import { userRoutes } from "./routes/users.ts";
 
 const routes: Route[] = [
   ...taskActionRoutes,
   ...taskViewRoutes,
   ...definitionRoutes,
   ...skillFileRoutes,
+  ...memoryRoutes,
+  ...memoryChangeRoutes,
+  ...documentRoutes,
+  ...userRoutes,
   ...accessRoutes,
 ];
 

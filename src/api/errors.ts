@@ -26,6 +26,7 @@ const STATUSES: Record<string, number> = {
   budget_exceeded: 429,
   too_many_messages: 429,
   internal_error: 500,
+  model_failed: 502,
   missing_setting: 503,
   storage_unavailable: 503,
 };

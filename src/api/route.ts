@@ -16,7 +16,7 @@ export interface Incoming {
 }
 
 interface Spec<Params, Query, Body> extends Access {
-  method: "GET" | "POST" | "PUT" | "DELETE";
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** In OpenAPI's form, as in `/v1/tasks/{id}`. A parameter named `path` may hold slashes. */
   path: string;
   operation: string;

@@ -8,16 +8,25 @@ import type { MemoryScope } from "./scope.ts";
 import { addToIndex, inParameters, removeFromIndex } from "./search-index.ts";
 import type { Embedding } from "./vectors.ts";
 
-const WEEK_MS = 7 * DAY_MS;
+export const WEEK_MS = 7 * DAY_MS;
 /** A profile that may repeat something no longer true does not wait for the week to end. */
-const CORRECTION_MS = 3_600_000;
+export const CORRECTION_MS = 3_600_000;
 const ATTEMPTS = 5;
 
-export type ChangeKind = "add" | "edit" | "archive" | "document" | "profile" | "flush" | "consolidation" | "skill";
+export const CHANGE_KINDS = [
+  "add",
+  "edit",
+  "archive",
+  "document",
+  "profile",
+  "flush",
+  "consolidation",
+  "skill",
+] as const;
 
 export interface NewChange {
   id: string;
-  kind: ChangeKind;
+  kind: (typeof CHANGE_KINDS)[number];
   status?: "pending" | "running";
   task_id?: string;
   /** The id of the key that asked for it. */
@@ -51,6 +60,8 @@ export interface Commit {
   retirements?: readonly Retirement[];
   /** Writes the change's own row, and anything else that belongs in the transaction. */
   log: Statement[];
+  /** Runs when the added memories have entered the index, and the retired ones have not yet left it. */
+  whileBothIndexed?: Statement;
   /** It gives a consolidation nothing new to do. */
   settled?: boolean;
 }
@@ -133,8 +144,9 @@ function statementsOf(plan: Commit): Statement[] {
       (json) => sql`INSERT OR REPLACE INTO memory_retirements
         SELECT value ->> 'memory_id', ${change_id}, value ->> 'successor_id' FROM json_each(${json})`,
     ),
-    ...(leaving.length > 0 ? removeFromIndex(oneOf(leaving.map(({ memory }) => memory.id))) : []),
     ...addToIndex(scope.tenant, entering),
+    ...(plan.whileBothIndexed ? [plan.whileBothIndexed] : []),
+    ...(leaving.length > 0 ? removeFromIndex(oneOf(leaving.map(({ memory }) => memory.id))) : []),
   ];
 }
 

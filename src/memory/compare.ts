@@ -3,6 +3,7 @@ import { z } from "zod";
 import { ok, type Result } from "../common/result.ts";
 import { type Database, sql } from "../db/database.ts";
 import { askFor } from "./ask.ts";
+import { EMBEDDED_TOKENS, head } from "./clip.ts";
 import { type Retirement, selectRevision } from "./commit.ts";
 import { type Draft, MAX_TEXT_CHARS, type Memory, oneOf, STATEMENT_KINDS } from "./memory.ts";
 import type { MemoryModels } from "./models.ts";
@@ -21,6 +22,16 @@ export type Fact = Draft & { embedding?: Embedding };
 export interface Decided {
   facts: Fact[];
   retirements: Retirement[];
+}
+
+/** What fails here is embedded later, by the cron. */
+export async function embedded(drafts: readonly Draft[], { embed }: MemoryModels): Promise<Fact[]> {
+  const vectors = drafts.length > 0 && (await embed?.run(drafts.map(({ text }) => head(text, EMBEDDED_TOKENS))));
+  if (!embed || !vectors) return [...drafts];
+  return drafts.map((each, index) => ({
+    ...each,
+    embedding: { model: embed.model, vector: vectors[index] as Float32Array },
+  }));
 }
 
 /** The stored memories that the facts might repeat or contradict, oldest first. */
@@ -52,7 +63,14 @@ export function numbered(memories: readonly Parameters<typeof lineOf>[0][]): { n
   return memories.map((memory, index) => ({ n: index + 1, text: lineOf(memory) }));
 }
 
-function decisionsSchema(facts: number, stored: number) {
+interface Decision {
+  new: number;
+  action: "add" | "skip" | "supersede";
+  replaces?: number[] | null;
+  text?: string | null;
+}
+
+function decisionsSchema(facts: number, stored: number): z.ZodType<{ decisions: Decision[] }> {
   const decision = z.object({
     new: z.int().min(1).max(facts),
     action: z.enum(["add", "skip", "supersede"]),

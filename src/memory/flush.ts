@@ -3,11 +3,9 @@ import { ok, type Result } from "../common/result.ts";
 import { type Database, type Statement, sql } from "../db/database.ts";
 import { notErased } from "../db/tombstones.ts";
 import type { Services } from "../services.ts";
-import { EMBEDDED_TOKENS, head } from "./clip.ts";
 import { type Commit, commit, logChange, notLogged, untilCommitted } from "./commit.ts";
-import { type Decided, decide, type Fact, memoriesNear } from "./compare.ts";
+import { type Decided, decide, embedded, type Fact, memoriesNear } from "./compare.ts";
 import { episodesOf, extractFacts, type FinishedRun } from "./extract.ts";
-import type { Draft } from "./memory.ts";
 import type { MemoryModels } from "./models.ts";
 import { procedureOf } from "./procedures.ts";
 import { type MemoryScope, scopesOf } from "./scope.ts";
@@ -20,16 +18,6 @@ function isOwed(run: FinishedRun, scope: MemoryScope, changeId: string): Stateme
   return sql`${notLogged(changeId)} AND ${notErased(run.task_id)} AND NOT EXISTS (
     SELECT 1 FROM user_erasures WHERE scope_id = ${scope.id}
     AND erased_at >= coalesce((SELECT created_at FROM tasks WHERE id = ${run.task_id}), ${run.at}))`;
-}
-
-/** What fails here is embedded later, by the cron. */
-async function embedded(drafts: readonly Draft[], { embed }: MemoryModels): Promise<Fact[]> {
-  const vectors = drafts.length > 0 && (await embed?.run(drafts.map(({ text }) => head(text, EMBEDDED_TOKENS))));
-  if (!embed || !vectors) return [...drafts];
-  return drafts.map((each, index) => ({
-    ...each,
-    embedding: { model: embed.model, vector: vectors[index] as Float32Array },
-  }));
 }
 
 async function effectsOf(

@@ -30,13 +30,13 @@ export function selectProfile(scope: MemoryScope): Statement {
   return sql`SELECT *, (SELECT max(position) ${versions}) AS latest ${versions} ORDER BY status = 'active' DESC LIMIT 1`;
 }
 
-function selectActive(scope: MemoryScope): Statement {
+export function selectActiveProfile(scope: MemoryScope): Statement {
   return sql`SELECT m.* FROM memory_scopes s CROSS JOIN memories m ON m.scope_id = s.id
     WHERE s.id = ${scope.id} AND m.status = 'active' AND m.kind = 'profile'`;
 }
 
 export async function readProfile(db: Database, tenant: string, user: string): Promise<Profile | undefined> {
-  const row = await db.first<Memory>(selectActive(userScope(tenant, user)));
+  const row = await db.first<Memory>(selectActiveProfile(userScope(tenant, user)));
   if (!row) return undefined;
   const { id, text, change_id } = row;
   return { id, user, version: row.position ?? 0, text, change_id, created_at: isoTime(row.created_at) };

@@ -1,4 +1,5 @@
 import { digest } from "../common/hash.ts";
+import { type Statement, sql, when } from "../db/database.ts";
 
 /** Whose memories these are: one user's or one pool's, within a tenant. */
 export interface MemoryScope {
@@ -22,4 +23,23 @@ export function scopesOf(holder: { tenant: string; user: string | null; pools: r
   const { tenant, user, pools } = holder;
   const shared = [...new Set(pools)].map((pool) => poolScope(tenant, pool));
   return user === null ? shared : [userScope(tenant, user), ...shared];
+}
+
+/** The scope that a row names, from the row joined with `memory_scopes`. */
+export function scopeIn({ scope_id, tenant, user, pool }: ScopeColumns): MemoryScope {
+  return { id: scope_id, tenant, user, pool };
+}
+
+export type ScopeColumns = Omit<MemoryScope, "id"> & { scope_id: string };
+
+/** Who is asking for something by its id. With a scope, what belongs to another is not found. */
+export interface Caller {
+  tenant: string;
+  key_id: string;
+  scope: MemoryScope | undefined;
+}
+
+/** A condition on the scope `s`. An erasure deletes that row first, which hides at once all that it has yet to delete. */
+export function visibleTo({ tenant, scope }: Pick<Caller, "tenant" | "scope">): Statement {
+  return sql`s.tenant = ${tenant} ${when(scope, sql`AND s.id = ${scope?.id ?? ""}`)}`;
 }

@@ -97,6 +97,16 @@ export function addToIndex(tenant: string, memories: readonly Indexable[]): Stat
   ];
 }
 
+/** Spares the embedding of a text that is stored again unchanged. */
+export function inheritVectors(pairs: readonly { from: string; to: string }[]): Statement {
+  const keyOf = (field: string): Statement => sql`(SELECT ${KEY} FROM memories m WHERE m.id = value ->> ${field})`;
+  return sql`
+    UPDATE memory_index SET model = old.model, signs = old.signs, vector = old.vector
+    FROM (SELECT ${keyOf("to")} AS heir, i.model, i.signs, i.vector FROM json_each(${JSON.stringify(pairs)})
+      CROSS JOIN memory_index i ON i.key = ${keyOf("from")}) old
+    WHERE key = old.heir`;
+}
+
 /** `ids` is a subquery. Memories that are not in the index are passed over. */
 export function removeFromIndex(ids: Statement): Statement[] {
   const keys = keysOf(ids);

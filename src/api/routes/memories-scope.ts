@@ -1,0 +1,26 @@
+import { z } from "zod";
+import { name, text } from "../../catalog/schemas/fields.ts";
+import { type Caller, type MemoryScope, poolScope, userScope } from "../../memory/scope.ts";
+import { ApiError } from "../errors.ts";
+import type { Incoming } from "../route.ts";
+
+export const userName = text.max(256);
+export const scopeFields = { user: userName.optional(), pool: name.optional() };
+export const scopeQuery = z.strictObject(scopeFields);
+export const idParams = z.object({ id: z.string().max(100) });
+type Named = z.infer<typeof scopeQuery>;
+
+function refuse(message: string): never {
+  throw new ApiError("invalid_request", `user: ${message}`, { details: [{ path: "user", message }] });
+}
+
+/** For a route that finds its subject by id, where naming the scope is a further check. */
+export function callerOf({ principal: { tenant, key_id } }: Incoming, { user, pool }: Named): Caller {
+  if (user !== undefined && pool !== undefined) refuse("Give either user or pool, not both");
+  const scope = user !== undefined ? userScope(tenant, user) : pool !== undefined ? poolScope(tenant, pool) : undefined;
+  return { tenant, key_id, scope };
+}
+
+export function scopeOf(incoming: Incoming, named: Named): MemoryScope {
+  return callerOf(incoming, named).scope ?? refuse("Required. Say whose memories these are, with user or pool");
+}

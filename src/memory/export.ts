@@ -1,0 +1,78 @@
+import { z } from "zod";
+import { type Cursor, decodeCursor, type Page, type PageRequest } from "../common/page.ts";
+import { sql } from "../db/database.ts";
+import type { Services } from "../services.ts";
+import { type PublicEvent, publicEventSchema } from "../tasks/public-events.ts";
+import { listTasks } from "../tasks/task-index.ts";
+import { withTask } from "../tasks/task-object.ts";
+import { taskSchema } from "../tasks/view.ts";
+import { spanSchema } from "../traces/spans.ts";
+import { changeSchema, listChanges } from "./changes.ts";
+import { memorySchema } from "./memory.ts";
+import { profileSchema, readProfile } from "./profile.ts";
+import { listMemories } from "./read.ts";
+import { userScope } from "./scope.ts";
+
+/** A task comes with all its events, so a page holds few. */
+const TASKS_A_PAGE = 10;
+const EVENTS_A_CALL = 1000;
+
+const spendSchema = z.object({ agent: z.string(), day: z.iso.date(), usd: z.number() });
+const exportedTask = taskSchema.extend({ events: z.array(publicEventSchema), spans: z.array(spanSchema) });
+export const exportSchema = z.object({
+  user: z.string(),
+  profile: profileSchema.nullable(),
+  spend: z.array(spendSchema),
+  memories: z.array(memorySchema),
+  changes: z.array(changeSchema),
+  tasks: z.array(exportedTask),
+  next_cursor: z.string().nullable(),
+});
+type UserExport = z.infer<typeof exportSchema>;
+
+/** Nothing for a task that was erased after it was listed. */
+function readWhole({ env }: Services, tenant: string, id: string): Promise<UserExport["tasks"]> {
+  return withTask(env, tenant, id, async (task) => {
+    const [view, spans] = [await task.read(0), await task.trace()];
+    const events: PublicEvent[] = [];
+    for (let after: number | undefined = 0; after !== undefined; ) {
+      const page = await task.events(after, EVENTS_A_CALL, "key");
+      if (!page.ok) return [];
+      events.push(...page.value.data);
+      after = page.value.next_cursor === null ? undefined : Number(decodeCursor(page.value.next_cursor)?.[0]);
+    }
+    return view.ok && spans.ok ? [{ ...view.value, events, spans: spans.value }] : [];
+  });
+}
+
+/** The three lists are paged side by side. The cursor holds the cursor of each, or "" for one that has ended. */
+export async function exportUser(
+  services: Services,
+  tenant: string,
+  user: string,
+  { limit, cursor }: PageRequest,
+): Promise<UserExport> {
+  const { db } = services;
+  const scope = userScope(tenant, user);
+  async function page<T>(index: number, list: (cursor: Cursor | undefined) => Promise<Page<T>>): Promise<Page<T>> {
+    const own = cursor && decodeCursor(String(cursor[index]));
+    return cursor && !own ? { data: [], next_cursor: null } : list(own);
+  }
+  const memories = await page(0, (cursor) => listMemories(db, scope, { status: "all", limit, cursor }));
+  const changes = await page(1, (cursor) => listChanges(db, { tenant, scope }, { limit, cursor }));
+  const tasks = await page(2, (cursor) =>
+    listTasks(db, tenant, { user, limit: Math.min(limit, TASKS_A_PAGE), cursor }),
+  );
+  const cursors = [memories, changes, tasks].map(({ next_cursor }) => next_cursor ?? "");
+  return {
+    user,
+    profile: (await readProfile(db, tenant, user)) ?? null,
+    spend: cursor
+      ? []
+      : await db.all(sql`SELECT agent, day, usd FROM spend WHERE tenant = ${tenant} AND user = ${user}`),
+    memories: memories.data,
+    changes: changes.data,
+    tasks: (await Promise.all(tasks.data.map(({ id }) => readWhole(services, tenant, id)))).flat(),
+    next_cursor: cursors.some(Boolean) ? Buffer.from(JSON.stringify(cursors)).toString("base64url") : null,
+  };
+}

@@ -1,0 +1,76 @@
+import { type Page, type PageRequest, toPage } from "../common/page.ts";
+import { type Database, type Statement, sql, when } from "../db/database.ts";
+import { type Kind, type Memory, type MemoryView, memoryView, type Status } from "./memory.ts";
+import type { MemoryModels } from "./models.ts";
+import { queryText } from "./recall.ts";
+import { type Caller, type MemoryScope, type ScopeColumns, visibleTo } from "./scope.ts";
+import { search } from "./search.ts";
+
+const MAX_HISTORY = 200;
+const MIN_DEPTH = 48;
+
+export type Located = Memory & ScopeColumns;
+
+/** Ends inside a WHERE, on the memory `m`. */
+export function selectMemories(caller: Pick<Caller, "tenant" | "scope">): Statement {
+  return sql`SELECT m.*, s.tenant, s.user, s.pool FROM memories m CROSS JOIN memory_scopes s ON s.id = m.scope_id
+    WHERE ${visibleTo(caller)}`;
+}
+
+export function viewOf(row: Located): MemoryView {
+  return memoryView(row, row);
+}
+
+export async function getMemory(db: Database, caller: Caller, id: string): Promise<MemoryView | undefined> {
+  const row = await db.first<Located>(sql`${selectMemories(caller)} AND m.id = ${id}`);
+  return row && viewOf(row);
+}
+
+export interface MemoryFilter extends PageRequest {
+  status: Status | "all";
+  kind?: Kind;
+  task_id?: string;
+  document?: string;
+  change_id?: string;
+}
+
+/** Newest first. Profiles have their own route, and are listed only when asked for or with `all`. */
+export async function listMemories(db: Database, scope: MemoryScope, filter: MemoryFilter): Promise<Page<MemoryView>> {
+  const { status, kind = null, task_id = null, document = null, change_id = null, limit, cursor } = filter;
+  const rows = await db.all<Located>(sql`${selectMemories({ tenant: scope.tenant, scope })} AND m.scope_id = ${scope.id}
+    ${when(status !== "all", sql`AND m.status = ${status}`)}
+    ${kind ? sql`AND m.kind = ${kind}` : when(status !== "all", sql`AND m.kind != 'profile'`)}
+    ${when(task_id, sql`AND m.task_id = ${task_id}`)} ${when(document, sql`AND m.document = ${document}`)}
+    ${when(change_id, sql`AND m.change_id = ${change_id}`)} ${when(cursor, sql`AND m.seq < ${cursor?.[0] ?? 0}`)}
+    ORDER BY m.seq DESC LIMIT ${limit + 1}`);
+  return toPage(rows, limit, ({ seq }) => [seq], viewOf);
+}
+
+/**
+ * The memory with all that it replaced and all that replaced it, reverted versions included, newest first. The
+ * turns that left with a fact are not versions of it.
+ */
+export async function historyOf(db: Database, caller: Caller, id: string): Promise<MemoryView[] | undefined> {
+  const rows = await db.all<Located>(sql`
+    WITH RECURSIVE
+      later(id) AS (SELECT ${id} UNION SELECT successor_id FROM later JOIN memory_retirements ON memory_id = id LIMIT ${MAX_HISTORY}),
+      line(id) AS (
+        SELECT id FROM later UNION
+        SELECT memory_id FROM line JOIN memory_retirements ON successor_id = id LIMIT ${2 * MAX_HISTORY})
+    ${selectMemories(caller)} AND m.id IN (SELECT id FROM line) ORDER BY m.seq DESC`);
+  const asked = rows.find((row) => row.id === id);
+  return asked && rows.filter(({ kind }) => kind !== "episode" || asked.kind === "episode").map(viewOf);
+}
+
+export async function searchMemories(
+  db: Database,
+  scope: MemoryScope,
+  { query, limit }: { query: string; limit: number },
+  embed: MemoryModels["embed"],
+): Promise<(MemoryView & { score: number })[]> {
+  const vector = (await embed?.run([queryText(query)]))?.[0] ?? null;
+  const model = embed && vector ? embed.model : null;
+  const depth = Math.max(MIN_DEPTH, limit);
+  const [hits = []] = await search(db, { scopes: [scope], queries: [{ text: query, vector }], model, depth });
+  return hits.slice(0, limit).map(({ memory, score }) => ({ ...memoryView(memory, scope), score }));
+}
