@@ -6,6 +6,8 @@ import { bfcl } from "./bfcl.ts";
 import { cache } from "./cache.ts";
 import { llama } from "./llama.ts";
 import { longTask } from "./long-task.ts";
+import { memory } from "./memory.ts";
+import { memoryScale } from "./memory-scale.ts";
 import { prefixes } from "./prefixes.ts";
 import { repeats } from "./repeats.ts";
 import { speed } from "./speed.ts";
@@ -13,6 +15,8 @@ import type { Row, Suite } from "./suite.ts";
 
 const SUITES: Record<string, Suite> = {
   speed,
+  memory,
+  "memory-scale": memoryScale,
   bfcl,
   repeats,
   cache,

@@ -3,9 +3,9 @@ import { DISTINCTIVE_LENGTH, redactor } from "./access/vault.ts";
 import { createApp } from "./api/app.ts";
 import { Database } from "./db/database.ts";
 import { mainMigrations, traceMigrations } from "./db/schema.ts";
+import { runDuties } from "./scheduled.ts";
 import type { Services } from "./services.ts";
 import { type Env, readSettings } from "./settings.ts";
-import { sweep } from "./tasks/sweep.ts";
 import { optInBuiltins } from "./tools/builtins/index.ts";
 import { type CodeTool, describeCodeTool } from "./tools/define-tool.ts";
 
@@ -46,7 +46,7 @@ export function createReins({ tools = [] }: { tools?: readonly CodeTool[] } = {}
   return {
     worker: {
       fetch: (request, env, ctx) => app.fetch(request, servicesOf(env), ctx),
-      scheduled: (_controller, env) => sweep(servicesOf(env)),
+      scheduled: (_controller, env) => runDuties(servicesOf(env)),
     },
     Task: class Task extends TaskBase {
       constructor(ctx: DurableObjectState, env: Env) {

@@ -52,7 +52,7 @@ export async function memoriesNear(
   const found = await search(db, { scopes: [scope], queries, model: facts[0]?.embedding?.model ?? null, depth: 12 });
   const nearest = found.flatMap((hits) => [
     ...hits.filter(({ memory }) => STATEMENT_KINDS.includes(memory.kind)).slice(0, NEAREST.statements),
-    ...hits.filter(({ memory, strong }) => strong && memory.kind === "episode").slice(0, NEAREST.episodes),
+    ...hits.filter(({ memory }) => memory.kind === "episode").slice(0, NEAREST.episodes),
   ]);
   const distinct = new Map([...latest, ...nearest.map(({ memory }) => memory)].map((memory) => [memory.id, memory]));
   return { revision, near: [...distinct.values()].sort((a, b) => a.seq - b.seq) };

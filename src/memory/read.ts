@@ -11,9 +11,9 @@ const MIN_DEPTH = 48;
 
 export type Located = Memory & ScopeColumns;
 
-/** Ends inside a WHERE, on the memory `m`. */
+/** Ends inside a WHERE, on the memory `m`. The plus keeps SQLite from reading a whole scope to find a few rows. */
 export function selectMemories(caller: Pick<Caller, "tenant" | "scope">): Statement {
-  return sql`SELECT m.*, s.tenant, s.user, s.pool FROM memories m CROSS JOIN memory_scopes s ON s.id = m.scope_id
+  return sql`SELECT m.*, s.tenant, s.user, s.pool FROM memories m CROSS JOIN memory_scopes s ON s.id = +m.scope_id
     WHERE ${visibleTo(caller)}`;
 }
 

@@ -5,6 +5,7 @@ import { type Page, type PageRequest, toPage } from "../common/page.ts";
 import { isoTime } from "../common/time.ts";
 import { type Database, type Statement, sql, when } from "../db/database.ts";
 import { notErased, tombstone } from "../db/tombstones.ts";
+import { forgetTask } from "../memory/forget.ts";
 import { addSpend } from "./budgets.ts";
 import { pendingSchema, pendingView, summaryOf, type TaskSummary, taskView } from "./view.ts";
 
@@ -83,6 +84,7 @@ export function eraseIndex(taskId: string): Statement[] {
     tombstone(taskId),
     sql`DELETE FROM pending WHERE task_id = ${taskId}`,
     sql`DELETE FROM tasks WHERE id = ${taskId}`,
+    ...forgetTask(taskId),
   ];
 }
 

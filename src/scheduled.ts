@@ -1,0 +1,22 @@
+import { fillEmbeddings } from "./memory/backfill.ts";
+import { consolidateDue } from "./memory/consolidate.ts";
+import { continueErasures } from "./memory/erasure.ts";
+import { rebuildIndex } from "./memory/search-index.ts";
+import type { Services } from "./services.ts";
+import { sweep } from "./tasks/sweep.ts";
+
+/** What the cron does each minute. Each duty does a bounded amount, and leaves the rest for the next minute. */
+const DUTIES: ((services: Services) => Promise<void>)[] = [
+  sweep,
+  continueErasures,
+  rebuildIndex,
+  fillEmbeddings,
+  consolidateDue,
+];
+
+/** One duty's failure stops no other, and still fails the invocation, so that it shows in the Worker's logs. */
+export async function runDuties(services: Services): Promise<void> {
+  const outcomes = await Promise.allSettled(DUTIES.map((duty) => duty(services)));
+  const failure = outcomes.find((outcome) => outcome.status === "rejected");
+  if (failure) throw failure.reason;
+}
