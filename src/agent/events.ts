@@ -33,7 +33,15 @@ export type PrefixReason =
   "first_request" | "compaction" | "fallback" | "tools_changed" | "system_changed" | "model_changed";
 export type CompactionReason = "threshold" | "max_turns" | "overflow";
 export type NoteKind =
-  "repeat" | "plan_reminder" | "open_plan" | "call_in_text" | "cut_reply" | "bad_output" | "closing" | "resumed";
+  | "repeat"
+  | "plan_reminder"
+  | "open_plan"
+  | "call_in_text"
+  | "cut_reply"
+  | "bad_output"
+  | "closing"
+  | "resumed"
+  | "summarised";
 export type StopReason = "max_steps" | "repetition" | "timeout" | "max_tokens" | "max_cost" | "unknown_outcome";
 export type Outcome = "ok" | "error" | "refused" | "rejected" | "cancelled" | "unknown";
 export type PendingKind = "approval" | "question" | "client_tool" | "unknown_outcome";

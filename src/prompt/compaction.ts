@@ -100,7 +100,9 @@ export function planCompaction(state: TaskState, reason: CompactionReason): Comp
   // A call's arguments and a message's parts cannot be clipped. A tail that they make too large is summarised with
   // the rest, which for a message not yet answered is the last resort.
   const overBudget = tailSize > room + budget / scale - system - profile - free;
-  if (tail[0]?.role === "assistant" ? tailSize > room : overBudget) return plan(history.length, []);
+  const endOfStep = history.findLastIndex(({ role }) => role !== "user") + 1;
+  if (tail[0]?.role === "assistant" && tailSize > room) return plan(endOfStep, []);
+  if (tail[0] && overBudget) return plan(history.length, []);
   if (reason === "max_turns") return old.some(({ role }) => role === "assistant") ? plan(start, clips) : null;
   const swapsAreEnough = oldSize + tailSize <= room / 2 || oldSize <= room / 8;
   if (!swapsAreEnough && sumTokens(old) + gain(clips) >= least) return plan(start, clips);

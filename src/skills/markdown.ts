@@ -43,14 +43,10 @@ export function parseSkill(markdown: string): Result<{ value: JsonObject; ignore
       "A SKILL.md begins with YAML frontmatter between two lines of ---, with a name and a description.",
     );
   }
+  // Text pasted from a web page has no-break spaces, which YAML does not take for spaces.
+  const fields = lines.slice(start + 1, end).map((line) => quoteDescription(line.replace(/\u00a0/g, " ")));
   // Blank lines stand in for those above, so that an error's line number is the file's.
-  const front = parseYaml(
-    "\n".repeat(start + 1) +
-      lines
-        .slice(start + 1, end)
-        .map(quoteDescription)
-        .join("\n"),
-  );
+  const front = parseYaml("\n".repeat(start + 1) + fields.join("\n"));
   if (!front.ok) return front;
   if (!isObject(front.value)) return fail("invalid_request", "The frontmatter must have a name and a description.");
 

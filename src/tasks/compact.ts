@@ -9,6 +9,7 @@ import { estimateTokens } from "../common/text.ts";
 import { type CompactionPlan, renderBrief } from "../prompt/brief.ts";
 import { headChange } from "../prompt/build.ts";
 import { planCompaction, WORTHWHILE } from "../prompt/compaction.ts";
+import { tagged } from "../prompt/markup.ts";
 import { checkedSummary, summaryPrompt } from "../prompt/summary.ts";
 import { endRun } from "./ending.ts";
 import type { Job } from "./job.ts";
@@ -17,6 +18,13 @@ import { renderHead } from "./prepare.ts";
 
 /** The share of the fast model's window that a summary's prompt may take. The rest allows for a poor estimate. */
 const SUMMARY_WINDOW = 0.7;
+
+/** Follows a brief that has no history after it. Where roles must alternate, the next message would join the brief. */
+const GO_ON: Event = {
+  type: "note.added",
+  kind: "summarised",
+  text: tagged("note", "The latest messages were too long to keep, and are in the summary. Go on from there."),
+};
 
 interface Compaction extends CompactionPlan {
   reason: CompactionReason;
@@ -39,6 +47,7 @@ function compacted({ state }: Job, { reason, cut, replaced, share, head }: Compa
       head: headChange(state.prefix, head) ? head : undefined,
       brief: brief.text,
     },
+    ...(cut === state.history.length ? [GO_ON] : []),
   ];
 }
 

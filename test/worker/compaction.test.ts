@@ -255,6 +255,13 @@ describe("what cannot be shrunk", () => {
     expect(largest(world.requests)).toBeLessThanOrEqual(4000);
   });
 
+  test("a last step that is summarised whole leaves the closing note in the prompt", async () => {
+    const before = [call("read", { n: 0, text: ENGLISH.repeat(600) })];
+    const world = await reader({ pages: 0, before, agent: { limits: { max_steps: 1 } } });
+    expect(await world.run()).toMatchObject({ stop_reason: "max_steps", output: "Done" });
+    expect(lastText(main(world).at(-1))).toContain("You have used all your steps");
+  });
+
   test("a text part over the budget does not end the conversation", async () => {
     const world = await reader({ pages: 0 });
     const task = await world.run({ input: "Read this", content: [{ type: "text", text: ENGLISH.repeat(2000) }] });

@@ -25,6 +25,7 @@ describe("a SKILL.md", () => {
     ["with a BOM and CRLF", `\ufeff${plain.replaceAll("\n", "\r\n")}`],
     ["in UTF-16", new Uint8Array(Buffer.from(`\ufeff${plain}`, "utf16le"))],
     ["after blank lines, with spaces after the fences", `\n\n${plain.replace("---\n", "---  \n")}`],
+    ["with no-break spaces", plain.replaceAll(": ", ":\u00a0")],
     ["with a folded description", file("description: >\n  处理退款")],
     ["with empty fields", file("description: 处理退款\nlicense:\nallowed-tools:\nmetadata:")],
   ])("is read %s", async (_name, text) => {
