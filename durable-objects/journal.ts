@@ -36,16 +36,16 @@ export class Journal implements JournalReader {
   }
 
   /** All of the events or none. `alongside` runs in the same transaction. */
-  append(events: readonly Event[], alongside?: () => void): void {
+  append(events: readonly Event[], alongside: (recorded: Recorded[], state: TaskState) => void): void {
     try {
       this.#storage.transactionSync(() => {
         if (this.state() === null) this.#storage.sql.exec(SCHEMA);
-        for (const event of events) this.#insert(event);
+        const recorded = events.map((event) => this.#insert(event));
         if (events.some(({ type }) => type === "context.compacted")) {
           this.#storage.sql.exec("DELETE FROM chunks WHERE kind = 'snapshot'");
           this.#write("snapshot", SNAPSHOT_VERSION, JSON.stringify(this.#state));
         }
-        alongside?.();
+        if (this.#state) alongside(recorded, this.#state);
       });
     } catch (error) {
       // The fold works in place, so the state in memory may be ahead of what was stored.
@@ -56,7 +56,7 @@ export class Journal implements JournalReader {
 
   erase(alongside: () => void): void {
     this.#storage.transactionSync(() => {
-      this.#storage.sql.exec("DELETE FROM events; DELETE FROM chunks");
+      if (this.state()) this.#storage.sql.exec("DELETE FROM events; DELETE FROM chunks");
       alongside();
     });
     this.#state = null;
@@ -87,13 +87,14 @@ export class Journal implements JournalReader {
     return state;
   }
 
-  #insert(event: Event): void {
+  #insert(event: Event): Recorded {
     const before = this.state();
     const { type, attachment, ...data } = event as Event & { attachment?: string };
     const [seq, at] = [(before?.seq ?? 0) + 1, Date.now()];
     // A message that finds the task at rest belongs to the run that it starts.
     const run = (before?.run.number ?? 1) + Number(type === "message.received" && Boolean(before?.ending));
-    this.#state = fold(before, { ...data, type, seq, run, at } as Recorded);
+    const recorded = { ...data, type, seq, run, at } as Recorded;
+    this.#state = fold(before, recorded);
 
     const text = JSON.stringify(data);
     const fits = text.length <= CHUNK_UNITS;
@@ -108,6 +109,7 @@ export class Journal implements JournalReader {
     );
     if (!fits) this.#write("event", seq, text);
     if (attachment !== undefined) this.#write("attachment", seq, JSON.stringify(attachment));
+    return recorded;
   }
 
   *#scan(after: number, types: string | null): Generator<Recorded> {

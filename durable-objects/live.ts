@@ -13,6 +13,10 @@ function frame(type: string, data: object, id?: number): string {
   return `${id === undefined ? "" : `id: ${id}\n`}event: ${type}\ndata: ${JSON.stringify(data)}\n\n`;
 }
 
+function isAttempt({ type }: { type: Recorded["type"] }): boolean {
+  return type === "model.requested" || type === "model.replied" || type === "model.failed";
+}
+
 /** The model's text as it arrives. It is held in memory only, for the attempt under way. */
 export class Live {
   readonly changes = new Signal();
@@ -24,7 +28,7 @@ export class Live {
   }
 
   saw(events: readonly { type: Recorded["type"] }[]): void {
-    if (events.some(({ type }) => type.startsWith("model."))) this.text = "";
+    if (events.some(isAttempt)) this.text = "";
     this.changes.notify();
   }
 }
@@ -56,7 +60,7 @@ class Reader {
       this.#seq = event.seq;
       const isLiveReply = event.type === "model.replied" && event.purpose !== "summary" && event.seq > this.#joinedAt;
       if (isLiveReply) frames += this.#delta(event.step, event.reply.text);
-      if (event.type.startsWith("model.")) this.#shown = 0;
+      if (isAttempt(event)) this.#shown = 0;
       const shown = publicEvent(event, state.task.id, this.#audience);
       if (shown) frames += frame(shown.type, shown, shown.seq);
     }

@@ -1,9 +1,10 @@
+import { earliest } from "../src/agent/effects.ts";
 import type { TaskState } from "../src/agent/state.ts";
-import { parseReference } from "../src/catalog/reference.ts";
 import { messageOf } from "../src/common/result.ts";
 import type { Statement } from "../src/db/database.ts";
 import type { Services } from "../src/services.ts";
-import { dueAt, eraseIndex, indexEntry, writeIndex } from "../src/tasks/task-index.ts";
+import { dueAt } from "../src/tasks/main-line.ts";
+import { eraseIndex, indexEntry, writeIndex } from "../src/tasks/task-index.ts";
 import { SPAN_EVENTS, type SpanRecord, spanRecord } from "../src/traces/spans.ts";
 import { eraseSpans, writeSpans } from "../src/traces/store.ts";
 import type { Journal } from "./journal.ts";
@@ -30,10 +31,15 @@ export class Outbox {
   readonly #kv: SyncKvStorage;
   readonly #journal: Journal;
   readonly #services: Services;
+  readonly #errandsDueAt: () => number | null;
+  /** When the oldest event that no flush has taken was recorded, if that was since this object woke. */
+  #gatheringSince: number | undefined;
   #flushing: Promise<void> | null = null;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(kv: SyncKvStorage, journal: Journal, services: Services) {
+  /** `errandsDueAt` keeps the index row due while an errand is owed. */
+  constructor(kv: SyncKvStorage, journal: Journal, services: Services, errandsDueAt: () => number | null) {
+    this.#errandsDueAt = errandsDueAt;
     this.#kv = kv;
     this.#journal = journal;
     this.#services = services;
@@ -41,6 +47,18 @@ export class Outbox {
 
   get isFlushing(): boolean {
     return this.#flushing !== null;
+  }
+
+  get hasGathered(): boolean {
+    return Date.now() >= (this.#gatheringSince ?? 0) + GATHER_MS;
+  }
+
+  /** Hands its timer over to the alarm, which must fire at the time that this gives. */
+  leave(): number | null {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    const due = this.dueAt();
+    return due && Math.max(due, (this.#gatheringSince ?? 0) + GATHER_MS);
   }
 
   /** When it should next be flushed, or null when D1 has everything. */
@@ -55,20 +73,22 @@ export class Outbox {
     this.#kv.put("outbox", { delivered: 0, failures: 0, retry_at: 0, erasing: id } satisfies Progress);
   }
 
-  /** `onFlush` is told of the D1 call, which counts against the invocation's limits. */
-  flushSoon(onFlush: () => void): void {
-    this.#timer ??= setTimeout(() => {
-      this.#timer = undefined;
-      if (this.#progress().retry_at > Date.now()) return;
-      onFlush();
-      void this.flush();
-    }, GATHER_MS);
+  /** `mayFlush` counts the D1 call against the invocation's limits. */
+  flushSoon(mayFlush: () => boolean): void {
+    this.#gatheringSince ??= Date.now();
+    this.#timer ??= setTimeout(
+      () => {
+        this.#timer = undefined;
+        if (this.#progress().retry_at <= Date.now() && mayFlush()) void this.flush();
+      },
+      this.#gatheringSince + GATHER_MS - Date.now(),
+    );
   }
 
   /** Sends one batch. It never rejects: a failure only moves `dueAt`. */
   flush(): Promise<void> {
     clearTimeout(this.#timer);
-    this.#timer = undefined;
+    this.#timer = this.#gatheringSince = undefined;
     this.#flushing ??= this.#deliver()
       .catch((error: unknown) => {
         const progress = this.#progress();
@@ -103,14 +123,15 @@ export class Outbox {
     const records: SpanRecord[] = [];
     let through = state.seq;
     for (const event of this.#journal.ofType(SPAN_EVENTS, after)) {
-      if (records.push(spanRecord(event, parseReference(state.task.agent).name)) < SPANS_A_BATCH) continue;
+      const record = spanRecord(event, state.task);
+      if (!record || records.push(record) < SPANS_A_BATCH) continue;
       through = event.seq;
       break;
     }
     const spans = records.length > 0 ? [writeSpans(state.task, records)] : [];
     // The row stays due while spans are owed, so that the sweep covers a lost alarm here too.
     const index = (owed: boolean): Statement[] =>
-      writeIndex(indexEntry(state, owed ? Date.now() : dueAt(state, Date.now())));
+      writeIndex(indexEntry(state, owed ? Date.now() : earliest(dueAt(state, Date.now()), this.#errandsDueAt())));
 
     if (traces === db || spans.length === 0) {
       await db.batch([...spans, ...index(through < state.seq)]);

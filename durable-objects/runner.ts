@@ -7,67 +7,64 @@ import type { TaskState } from "../src/agent/state.ts";
 import { hasEnded } from "../src/agent/statechart.ts";
 import { messageOf, ok, type Result } from "../src/common/result.ts";
 import { StorageError } from "../src/db/database.ts";
-import type { Services } from "../src/services.ts";
 import { delayed, endRun } from "../src/tasks/ending.ts";
+import type { Errand } from "../src/tasks/errand.ts";
+import { runErrand } from "../src/tasks/errands.ts";
 import type { Job } from "../src/tasks/job.ts";
 import { perform, subrequests } from "../src/tasks/perform.ts";
-import type { Journal } from "./journal.ts";
-import type { Live } from "./live.ts";
-import type { Signal } from "./signal.ts";
+import { wasCutOff } from "../src/tasks/task-object.ts";
+import type { Engine } from "./engine.ts";
+import type { Carrier } from "./errands.ts";
 
 /** The Free plan allows an invocation 50. */
 const MAX_SUBREQUESTS = 45;
 /** An alarm may last 15 minutes, and one effect a little over 10. */
 const MAX_SLICE_MS = 240_000;
-/** Keeps calls that need no network within an invocation's CPU time. */
-const MAX_EFFECTS = 500;
+/** Keeps work that needs no network within an invocation's CPU time, and its calls to other objects within theirs. */
+const MAX_STARTS = 500;
 /** About a quarter of an hour of backing off. */
 const MAX_DELAYS = 20;
 /** A changed secret reaches a running task within this time. */
 const VAULT_TTL_MS = 30_000;
 
-export interface Wiring {
-  journal: Journal;
-  services: Services;
-  live: Live;
-  changes: Signal;
-  record(events: Event[]): void;
-  /** Aborts when the present run ends. */
-  runSignal(): AbortSignal;
-}
-
-/** The loop's host for the length of one alarm. */
-export class Runner implements Host {
-  readonly #wiring: Wiring;
+/** The host of the loop and of the errands, for the length of one alarm. */
+export class Runner implements Host, Carrier {
+  readonly #engine: Engine;
+  readonly #startErrands: () => void;
   readonly #began = Date.now();
   #subrequests = 0;
-  #effects = 0;
+  #starts = 0;
   #vault: { opened: Promise<Vault>; at: number } | undefined;
 
-  constructor(wiring: Wiring) {
-    this.#wiring = wiring;
+  constructor(engine: Engine, startErrands: () => void) {
+    this.#engine = engine;
+    this.#startErrands = startErrands;
   }
 
-  state = (): TaskState | null => this.#wiring.journal.state();
+  state = (): TaskState | null => this.#engine.journal.state();
   now = (): number => Date.now();
-  changed = (until: number | null): Promise<void> => this.#wiring.changes.next(until);
-  notify = (): void => this.#wiring.changes.notify();
+  changed = (until: number | null): Promise<void> => this.#engine.changes.next(until);
+  notify = (): void => this.#engine.changes.notify();
 
-  countSubrequest(): void {
-    this.#subrequests += 1;
+  errandEnded(): void {
+    this.#startErrands();
+    this.notify();
+  }
+
+  take(count: number): boolean {
+    const isFull =
+      this.#subrequests + count > MAX_SUBREQUESTS ||
+      this.#starts >= MAX_STARTS ||
+      Date.now() - this.#began > MAX_SLICE_MS;
+    if (isFull && this.#starts > 0) return false;
+    this.#subrequests += count;
+    this.#starts += 1;
+    return true;
   }
 
   hasRoomFor(effect: Effect): boolean {
     const state = this.state();
-    const cost = state ? subrequests(state, effect) : 0;
-    const isFull =
-      this.#subrequests + cost > MAX_SUBREQUESTS ||
-      this.#effects >= MAX_EFFECTS ||
-      Date.now() - this.#began > MAX_SLICE_MS;
-    if (isFull && this.#effects > 0) return false;
-    this.#subrequests += cost;
-    this.#effects += 1;
-    return true;
+    return this.take(state ? subrequests(state, effect) : 0);
   }
 
   async perform(effect: Effect): Promise<void> {
@@ -83,31 +80,47 @@ export class Runner implements Host {
     }
   }
 
+  /** An errand outlives its run, so only an erasure keeps it from recording. */
+  run(errand: Errand): Promise<void> {
+    const state = this.state();
+    const record = (...events: Event[]): void => {
+      if (this.state()) this.#engine.record(events);
+    };
+    return runErrand(errand, this.#engine.services, state && { ...this.#job(state), record });
+  }
+
+  /** The next run reads its secrets afresh, since a wrong one may be why the last ended. */
+  forgetSecrets(): void {
+    this.#vault = undefined;
+  }
+
   /** A failed read backs off. Anything else is a bug, and ends the run where its owner can see it. */
   #recordFault(error: unknown, { redact }: Job): void {
     const state = this.state();
     if (!state || hasEnded(state.phase)) return;
-    const isRead = error instanceof StorageError;
+    const isRead = error instanceof StorageError || wasCutOff(error);
     const problem = isRead
-      ? { code: "storage_unavailable", message: `D1 did not answer: ${error.message}` }
+      ? { code: "storage_unavailable", message: `Storage did not answer: ${messageOf(error)}` }
       : { code: "internal_error", message: `Reins hit a bug: ${redact(messageOf(error))}` };
     if (isRead && (state.run.delay?.count ?? 0) < MAX_DELAYS) {
-      this.#wiring.record([delayed(state, problem)]);
+      this.#engine.record([delayed(state, problem)]);
       return;
     }
     console.error(`${state.task.id} failed: ${redact((error instanceof Error && error.stack) || String(error))}`);
-    this.#wiring.record(endRun(state, { type: "run.failed", error: problem, output: partialOutput(state) }));
+    this.#engine.record(endRun(state, { type: "run.failed", error: problem, output: partialOutput(state) }));
   }
 
   #job(state: TaskState): Job {
-    const { journal, services, live, record, runSignal } = this.#wiring;
-    const signal = runSignal();
+    const engine = this.#engine;
+    const { journal, services, live } = engine;
+    const { signal, interrupt } = engine.signals();
     let vault: Vault | undefined;
     return {
       state,
       services,
       journal,
       signal,
+      interrupt,
       vault: async () => {
         const opened = await this.#openVault(state.task.tenant);
         if (opened.ok) vault = opened.value;
@@ -116,7 +129,7 @@ export class Runner implements Host {
       redact: (text) => services.redact(vault ? vault.redact(text) : text),
       record(...events) {
         signal.throwIfAborted();
-        record(events);
+        engine.record(events);
       },
       stream(delta) {
         if (!signal.aborted) live.add(delta);
@@ -125,7 +138,7 @@ export class Runner implements Host {
   }
 
   async #openVault(tenant: string): Promise<Result<Vault>> {
-    const { db, settings } = this.#wiring.services;
+    const { db, settings } = this.#engine.services;
     if (!settings.secretsKey.ok) return settings.secretsKey;
     if (!this.#vault || Date.now() - this.#vault.at > VAULT_TTL_MS) {
       this.#vault = { opened: Vault.open(db, settings.secretsKey.value, tenant), at: Date.now() };
@@ -136,10 +149,5 @@ export class Runner implements Host {
       this.#vault = undefined;
       throw error;
     }
-  }
-
-  /** The next run reads its secrets afresh, since a wrong one may be why the last ended. */
-  forgetSecrets(): void {
-    this.#vault = undefined;
   }
 }

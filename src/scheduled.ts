@@ -4,6 +4,7 @@ import { continueErasures } from "./memory/erasure.ts";
 import { rebuildIndex } from "./memory/search-index.ts";
 import type { Services } from "./services.ts";
 import { sweep } from "./tasks/sweep.ts";
+import { pruneCache } from "./workflows/cache.ts";
 
 /** What the cron does each minute. Each duty does a bounded amount, and leaves the rest for the next minute. */
 const DUTIES: ((services: Services) => Promise<void>)[] = [
@@ -12,6 +13,7 @@ const DUTIES: ((services: Services) => Promise<void>)[] = [
   rebuildIndex,
   fillEmbeddings,
   consolidateDue,
+  ({ db }) => pruneCache(db),
 ];
 
 /** One duty's failure stops no other, and still fails the invocation, so that it shows in the Worker's logs. */

@@ -40,7 +40,12 @@ export function readSettings(env: Env): Settings {
     secretsKey:
       secretsKey.length >= 32
         ? ok(secretsKey)
-        : missingSetting("SECRETS_KEY", "It must be 32 or more characters, and protects secrets and signatures."),
+        : secretsKey
+          ? fail(
+              "missing_setting",
+              `SECRETS_KEY has ${secretsKey.length} characters, and needs 32 or more. Set a longer one.`,
+            )
+          : missingSetting("SECRETS_KEY", "It must be 32 or more characters, and protects secrets and signatures."),
     provider: { baseUrl: read(env.OPENAI_BASE_URL) ?? OPENAI_URL, apiKey: read(env.OPENAI_API_KEY) },
     models: { default: read(env.MODEL), fast: read(env.FAST_MODEL), embedding: read(env.EMBEDDING_MODEL) },
     allowPrivate: String(env.ALLOW_PRIVATE_URLS) === "true",

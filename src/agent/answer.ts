@@ -1,8 +1,9 @@
-import { type Json, type JsonObject, nestsTooDeep, parseJson } from "../common/json.ts";
+import { type Json, type JsonObject, nestsTooDeep, own, parseJson } from "../common/json.ts";
 import { validate } from "../common/json-schema.ts";
 import { type Detail, describeDetails } from "../common/result.ts";
 import type { Effect } from "./effects.ts";
 import type { NoteKind } from "./events.ts";
+import { stepOutput } from "./flow.ts";
 import { exhausted, outOfSteps } from "./limits.ts";
 import type { Reply } from "./messages.ts";
 import { definitionsOf, type TaskState } from "./state.ts";
@@ -28,10 +29,18 @@ function readOutput(text: string, schema: JsonObject | undefined): { output: Jso
   return { output: faults.length === 0 ? value : text, faults };
 }
 
-/** What the run has achieved so far. */
+/** What the run has achieved so far: an agent's latest text, or the outputs of a workflow's finished steps. */
 export function partialOutput(state: TaskState): Json {
+  const { flow, definitions } = state;
+  if (flow && definitions?.workflow) {
+    const finished = definitions.workflow.steps.flatMap(({ id, for_each }) => {
+      const step = own(flow.steps, id);
+      return step?.finished && !step.skipped ? [[id, stepOutput(step, for_each !== undefined)] as const] : [];
+    });
+    return Object.fromEntries(finished);
+  }
   const text = state.run.last_text;
-  return text === null ? null : readOutput(text, state.definitions?.agent.output_schema).output;
+  return text === null ? null : readOutput(text, definitions?.agent?.output_schema).output;
 }
 
 /** Accepts a reply that made no calls, or sends it back with a note. */

@@ -1,19 +1,18 @@
-import type { Problem } from "../common/result.ts";
-import { judgeAnswer, partialOutput } from "./answer.ts";
-import { compactionDue } from "./context-size.ts";
-import { type Effect, type Lanes, MAIN_LANE, type Wait, wait } from "./effects.ts";
-import type { StopReason } from "./events.ts";
-import { deadline, exhausted, outOfSteps } from "./limits.ts";
-import { hasFallback, MAX_RETRIES } from "./retry.ts";
+import { delegatedCalls, mayAssign } from "./children.ts";
+import { type Effect, earliest, type Lanes, MAIN_LANE, record, type Wait, wait } from "./effects.ts";
+import { deadline } from "./limits.ts";
+import { nextInRun } from "./run.ts";
 import { gaveUp, nextCall, nextRetry } from "./schedule.ts";
-import { pendingItems, type Run, type TaskState } from "./state.ts";
+import { pendingItems, type TaskState } from "./state.ts";
 import { hasEnded } from "./statechart.ts";
-import { openItems } from "./working-memory.ts";
 
-const REMIND_AFTER_STEPS = 6;
+/** What a task does when no call can start: an agent's run, or a workflow's graph. */
+export type MainLine = (state: TaskState, now: number) => Effect | Wait;
+
+const REST: Effect = record({ type: "run.waiting" });
 
 /** What the task does next. Pure: the same state, time and lanes in use give the same answer. */
-export function decide(state: TaskState, now: number, busy: Lanes): Effect | Wait {
+export function decide(state: TaskState, now: number, busy: Lanes, mainLine: MainLine = nextInRun): Effect | Wait {
   const { phase, run, calls } = state;
   if (hasEnded(phase)) return wait();
 
@@ -25,76 +24,33 @@ export function decide(state: TaskState, now: number, busy: Lanes): Effect | Wai
   if (phase === "starting") return busy.size > 0 ? wait() : { type: "start_run" };
 
   const halted = run.halt !== null || now >= deadline(state, now);
-  const call = idle.find(gaveUp) ?? (halted ? undefined : nextCall(calls, busy, now));
+  const call = idle.find(gaveUp) ?? (halted ? undefined : nextCall(calls, busy, now, mayAssign(state)));
   if (call) return { type: "call", call };
   if (busy.has(MAIN_LANE)) return halted ? wait() : wait(nextRetry(calls, now));
 
-  const next = nextInRun(state, now);
-  if (next.type === "wait") return waitForCalls(state, now, busy, next.until);
-  if (next.type !== "end") return next;
-  // A run does not end over the head of a call in flight, or of a write that nobody has accounted for.
-  if (busy.size > 0) return wait();
-  const inDoubt = pendingItems(state).some(({ kind }) => kind === "unknown_outcome");
-  return inDoubt ? { type: "record", event: { type: "run.waiting" } } : next;
-}
-
-/** The main line of a run. Every limit is checked here, before the model is asked. */
-function nextInRun(state: TaskState, now: number): Effect | Wait {
-  const { phase, run, calls } = state;
-  if (run.halt) return "error" in run.halt ? fail(state, run.halt.error) : stop(state, run.halt.reason);
-  if (run.answer && run.closing) return stop(state, run.closing.reason);
-  if (run.answer && calls.length === 0 && state.late.length === 0) return judgeAnswer(state, run.answer, now);
-
-  const limit = exhausted(state, now);
-  if (phase === "acting") return limit === "timeout" ? stop(state, limit) : wait();
-  if (limit) return stop(state, run.closing?.reason ?? limit);
-  if (phase === "preparing") return { type: "prepare" };
-  const remedy = run.failure && !run.failure.handled && afterFailure(state, run.failure, now);
-  if (remedy) return remedy;
-
-  if (state.late.length > 0) return { type: "record", event: { type: "results.joined" } };
-  const closing = run.closing?.reason ?? (outOfSteps(state) ? "max_steps" : null);
-  if (state.inbox.length > 0 && !closing) return { type: "join_message" };
-  if (run.answer) return wait();
-
-  if (closing && !run.closing?.told) return { type: "note", note: { kind: "closing", reason: closing } };
-  if (!closing && run.repeated) return { type: "note", note: { kind: "repeat", tool: run.repeated } };
-  if (!closing && planIsStale(state)) return { type: "note", note: { kind: "plan_reminder" } };
-  const reason = compactionDue(state);
-  return reason ? { type: "compact", reason } : { type: "ask_model", purpose: closing ? "closing" : "step" };
-}
-
-/** Null when the model is simply to be asked again. */
-function afterFailure(state: TaskState, failure: NonNullable<Run["failure"]>, now: number): Effect | Wait | null {
-  const { purpose, error, count, retry_at } = failure;
-  if (retry_at !== null && retry_at > now) return wait(retry_at);
-  if (purpose === "summary") return { type: "compact", reason: compactionDue(state) ?? "threshold" };
-  if (retry_at !== null) return null;
-  if (error.class === "overflow" && count <= MAX_RETRIES) return { type: "compact", reason: "overflow" };
-  if (error.class === "retryable" && hasFallback(state)) return { type: "fall_back" };
-  const { closing } = state.run;
-  return closing ? stop(state, closing.reason) : fail(state, { code: error.code, message: error.message });
-}
-
-/** With nothing in flight and nothing due, only a person can move the task, and it rests. */
-function waitForCalls(state: TaskState, now: number, busy: Lanes, until: number | null): Effect | Wait {
-  const due = wait(until, nextRetry(state.calls, now)).until;
-  if (due === null && busy.size === 0) return { type: "record", event: { type: "run.waiting" } };
+  const next = mainLine(state, now);
+  if (next.type === "end" || next.type === "hand_over") return windDown(state, busy) ?? next;
+  if (next.type !== "wait") return next;
+  const due = earliest(next.until, nextRetry(calls, now));
+  // With nothing in flight and nothing due, only a person can move the task, and it rests.
+  if (due === null && busy.size === 0 && !childIsWorking(state)) return REST;
   return wait(due, deadline(state, now), nextExpiry(state));
 }
 
+/** A run does not end over the head of a call in flight, a child, or a write that nobody has accounted for. */
+function windDown(state: TaskState, busy: Lanes): Effect | Wait | null {
+  const children = delegatedCalls(state);
+  const unaware = children.find(({ delegation }) => !delegation?.halted)?.delegation;
+  if (unaware) return record({ type: "child.dismissed", child: unaware.child, how: "halt" });
+  if (busy.size > 0 || childIsWorking(state)) return wait();
+  const inDoubt = pendingItems(state).some(({ kind }) => kind === "unknown_outcome");
+  return inDoubt || children.length > 0 ? REST : null;
+}
+
+function childIsWorking(state: TaskState): boolean {
+  return delegatedCalls(state).some(({ delegation }) => delegation?.report?.status !== "waiting");
+}
+
 function nextExpiry(state: TaskState): number | null {
-  return wait(...pendingItems(state).map((item) => item.expires_at)).until;
-}
-
-function planIsStale({ run, usage, working }: TaskState): boolean {
-  return run.planned_at !== null && usage.steps - run.planned_at >= REMIND_AFTER_STEPS && openItems(working).length > 0;
-}
-
-function stop(state: TaskState, reason: StopReason): Effect {
-  return { type: "end", ending: { type: "run.stopped", reason, output: partialOutput(state) } };
-}
-
-function fail(state: TaskState, error: Problem): Effect {
-  return { type: "end", ending: { type: "run.failed", error, output: partialOutput(state) } };
+  return earliest(...pendingItems(state).map((item) => item.expires_at));
 }

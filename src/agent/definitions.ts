@@ -1,6 +1,9 @@
+import type { Frozen } from "../catalog/reference.ts";
 import type { AgentDefinition } from "../catalog/schemas/agent.ts";
 import type { SkillDefinition } from "../catalog/schemas/skill.ts";
 import type { Contract, HttpDefinition, McpDefinition } from "../catalog/schemas/tool.ts";
+import type { WorkflowDefinition } from "../catalog/schemas/workflow.ts";
+import type { JsonObject } from "../common/json.ts";
 import type { Endpoint } from "./endpoint.ts";
 
 export type Runner =
@@ -35,11 +38,47 @@ export interface Models {
   embedding: Endpoint | null;
 }
 
-/** Everything that a run pins as it starts. */
-export interface Definitions {
-  agent: AgentDefinition & { name: string; version: number };
+/** An agent or workflow that a task may hand work to. */
+export interface Member {
+  kind: "agents" | "workflows";
+  name: string;
+  description: string;
+  input_schema?: JsonObject;
+  /** Whether it writes memory once its result is accepted. */
+  remembers: boolean;
+  frozen: Frozen;
+}
+
+interface Kit {
   tools: Tool[];
   servers: ToolServer[];
+  /** By kind and reference, as in `agents/writer@3`. */
+  team: Record<string, Member>;
+  /** A model without a price, here or anywhere below. */
+  unpriced?: { name: string; model: string };
+}
+
+type Versioned = { name: string; version: number };
+
+/** Everything that an agent's run pins as it starts. */
+export interface Definitions extends Kit {
+  agent: AgentDefinition & Versioned;
+  workflow?: undefined;
   skills: Skill[];
   models: Models;
+}
+
+export interface WorkflowDefinitions extends Kit {
+  agent?: undefined;
+  workflow: WorkflowDefinition & Versioned;
+}
+
+export type Pinned = Definitions | WorkflowDefinitions;
+
+/** What agents and workflows have in common. */
+export type Subject = Versioned & Pick<AgentDefinition, "limits" | "budget" | "input_schema">;
+
+export function subjectOf({ agent, workflow }: Pinned): Subject {
+  // A workflow asks no model itself, so these two limits never apply to it.
+  return agent ?? { ...workflow, limits: { max_steps: 1, max_repeats: 1, ...workflow.limits } };
 }

@@ -1,5 +1,6 @@
+import type { Json } from "../common/json.ts";
 import type { Detail } from "../common/result.ts";
-import type { CompactionReason, Ending, Event, Purpose, StopReason } from "./events.ts";
+import type { CompactionReason, Ending, Event, Halt, Purpose, StopReason } from "./events.ts";
 import type { Call } from "./state.ts";
 
 export type Note =
@@ -18,7 +19,9 @@ export type Effect =
   | { type: "ask_model"; purpose: Exclude<Purpose, "summary"> }
   | { type: "call"; call: Call }
   | { type: "expire"; call: Call }
-  | { type: "record"; event: Event }
+  | { type: "record"; events: Event[] }
+  /** A workflow gives up its steps for its fallback agent. */
+  | { type: "hand_over" }
   | { type: "end"; ending: Ending };
 
 /** Nothing can start before `until`, or, when that is null, before something in flight ends or someone acts. */
@@ -35,7 +38,21 @@ export function laneOf(effect: Effect): string {
   return "call" in effect ? effect.call.id : MAIN_LANE;
 }
 
-export function wait(...times: (number | null | undefined)[]): Wait {
+export function earliest(...times: (number | null | undefined)[]): number | null {
   const known = times.filter((time) => typeof time === "number");
-  return { type: "wait", until: known.length > 0 ? Math.min(...known) : null };
+  return known.length > 0 ? Math.min(...known) : null;
+}
+
+export function wait(...times: (number | null | undefined)[]): Wait {
+  return { type: "wait", until: earliest(...times) };
+}
+
+export function endWith(halt: Halt, output: Json): Effect {
+  const ending: Ending =
+    "error" in halt ? { type: "run.failed", ...halt, output } : { type: "run.stopped", ...halt, output };
+  return { type: "end", ending };
+}
+
+export function record(...events: Event[]): Effect {
+  return { type: "record", events };
 }

@@ -1,9 +1,11 @@
 import type { LimitOverrides, Limits } from "../catalog/schemas/agent.ts";
 import type { Json, JsonObject } from "../common/json.ts";
 import type { Problem } from "../common/result.ts";
-import type { Definitions, Tool } from "./definitions.ts";
+import type { Pinned, Tool } from "./definitions.ts";
 import type { Endpoint } from "./endpoint.ts";
+import type { ItemResult, Work } from "./flow.ts";
 import type { ModelError, Part, Reply, ToolSpec, Usage } from "./messages.ts";
+import type { Assignment, Duty, Lineage, Report } from "./team.ts";
 import type { WorkingUpdate } from "./working-memory.ts";
 
 /** Stored with every event. The types in this file are that format: add optional fields, or raise it and migrate. */
@@ -12,13 +14,16 @@ export const FORMAT_VERSION = 1;
 export interface TaskInfo {
   id: string;
   tenant: string;
-  /** The reference as the caller wrote it, resolved anew for each run. */
-  agent: string;
+  /** One of these two is set: the reference as the caller wrote it, resolved anew for each run. */
+  agent?: string;
+  workflow?: string;
   user: string | null;
   metadata: JsonObject;
   limits: LimitOverrides;
   /** Whether `limits` may exceed the agent's. */
   may_raise_limits: boolean;
+  /** Set for a child. */
+  lineage?: Lineage;
 }
 
 /** `actor` is the person that the caller says was behind the key. */
@@ -42,24 +47,38 @@ export type NoteKind =
   | "closing"
   | "resumed"
   | "summarised";
-export type StopReason = "max_steps" | "repetition" | "timeout" | "max_tokens" | "max_cost" | "unknown_outcome";
+export type StopReason =
+  | "max_steps"
+  | "repetition"
+  | "timeout"
+  | "max_tokens"
+  | "max_cost"
+  | "review_limit"
+  | "rejected"
+  | "unknown_outcome"
+  | "halted";
+export type Halt = { error: Problem } | { reason: StopReason };
 export type Outcome = "ok" | "error" | "refused" | "rejected" | "cancelled" | "unknown";
-export type PendingKind = "approval" | "question" | "client_tool" | "unknown_outcome";
+export type PendingKind = "approval" | "question" | "client_tool" | "unknown_outcome" | "review";
 export type Action = "approve" | "reject" | "answer" | "retry";
 
-/** Layer 1 as it was rendered, and where it is sent. */
+/** Layers 1 and 2 as they were rendered, and where they are sent. */
 export interface Head {
   endpoint: Endpoint;
   system: string;
   tools: ToolSpec[];
+  profile?: string;
   cache_key: string;
 }
 
 export interface PendingItem {
   id: string;
   kind: PendingKind;
-  tool: string;
-  args: JsonObject;
+  tool?: string;
+  args?: JsonObject;
+  /** A review's step, and what is to be approved. */
+  step?: string;
+  value?: Json;
   message?: string;
   expires_at: number;
 }
@@ -68,6 +87,11 @@ export interface SkillLoad {
   name: string;
   version: number;
   text: string;
+}
+
+export interface Recalled {
+  id: string;
+  line: string;
 }
 
 export interface CacheReport {
@@ -106,17 +130,27 @@ export type Event =
   | { type: "task.created"; task: TaskInfo }
   | { type: "message.received"; input: Json; content?: Part[] }
   /** `definitions` is left out when the run before pinned the same. */
-  | { type: "run.started"; agent: string; version: number; definitions?: Definitions; limits: Limits }
+  | { type: "run.started"; name: string; version: number; definitions?: Pinned; limits: Limits }
   | { type: "run.prepared"; discovered: Tool[] }
   | { type: "run.delayed"; cause: Problem; retry_at: number }
   | { type: "run.recovered" }
   | { type: "run.waiting" }
-  | { type: "run.resumed"; limits: Limits; definitions?: Definitions }
-  | (Ending & { since: number })
-  /** `head` is left out when layer 1 stays as it is. */
+  /** The run is to end as soon as it safely can. */
+  | { type: "run.halted"; halt: Halt }
+  /** `keep_spent` goes on with a new grant, but with the same count toward the task's own limits. */
+  | { type: "run.resumed"; limits: Limits; keep_spent?: true; definitions?: Pinned }
+  | (Ending & { since: number; from_seq: number })
+  /** `head` is left out when layers 1 and 2 stay as they are. */
   | { type: "prefix.started"; reason: PrefixReason; head?: Head; fallbacks?: number; brief?: string }
   /** `text` replaces an input that is too long for the context. */
-  | { type: "message.joined"; message: number; context: string; text?: string; skills?: SkillLoad[] }
+  | {
+      type: "message.joined";
+      message: number;
+      context: string;
+      text?: string;
+      skills?: SkillLoad[];
+      memories?: Recalled[];
+    }
   | { type: "results.joined" }
   | { type: "note.added"; kind: NoteKind; text: string; closing?: StopReason }
   | ({ type: "model.requested" } & ModelIntent)
@@ -124,13 +158,21 @@ export type Event =
       type: "model.replied";
       reply: Reply;
       /** For each of the reply's calls, the tool that it means. */
-      targets: { tool: string; writes: boolean }[];
+      targets: { tool: string; writes: boolean; role?: "delegates" | "collects" }[];
       first_token_ms?: number;
       response_id?: string;
       cache?: CacheReport;
     })
   | (ModelAttempt & { type: "model.failed"; error: ModelError; retry_at: number | null })
-  | { type: "model.embedded"; since: number; model: string; usage: Usage; cost_usd: number }
+  /** A call beside the conversation. One for `memory` comes after its run, and counts toward no run's limits. */
+  | {
+      type: "model.helped";
+      purpose: "embedding" | "memory";
+      since: number;
+      model: string;
+      usage: Usage;
+      cost_usd: number;
+    }
   /** `placeholder` answers a background call at once. */
   | { type: "tool.started"; call: string; tool: string; args: JsonObject; attempt: number; placeholder?: string }
   | { type: "tool.failed"; call: string; tool: string; message: string; unanswered: boolean; retry_at: number | null }
@@ -146,6 +188,10 @@ export type Event =
       text: string;
       /** The whole result, when `text` is clipped. The journal keeps it beside the event and reads it on demand. */
       attachment?: string;
+      /** The result as data, for a workflow. */
+      value?: Json;
+      /** The id by which a claim cites it. */
+      source?: string;
       /** Equal for calls with the same tool, arguments and result. */
       fingerprint?: string;
       fatal?: true;
@@ -157,7 +203,7 @@ export type Event =
       call: string;
       id: string;
       kind: PendingKind;
-      tool: string;
+      tool?: string;
       since: number;
       action: Action;
       by: Caller | null;
@@ -178,7 +224,33 @@ export type Event =
       summary?: string;
       dropped_skills?: string[];
     }
-  | { type: "compaction.deferred"; until_tokens: number };
+  | { type: "compaction.deferred"; until_tokens: number }
+  | { type: "task.assigned"; assignment: Assignment }
+  /** The parent has accepted this task's result. */
+  | { type: "task.accepted" }
+  | {
+      type: "child.assigned";
+      child: string;
+      ordinal: number;
+      thread: string;
+      /** A key of the team. */
+      member: string;
+      assignment: Omit<Assignment, "frozen">;
+      message: "task" | "review";
+      input: Json;
+      context: string | null;
+      duty?: Duty;
+      placeholder?: string;
+    }
+  | { type: "child.reported"; child: string; name: string; report: Report }
+  | { type: "child.dismissed"; child: string; how: "halt" | "cancel" | "accept" }
+  | { type: "flow.step_started"; step: string; items: Json[] }
+  | { type: "flow.calls_opened"; calls: { id: string; work: Work; writes: boolean }[] }
+  /** `cache` asks for the output to be kept under a key. */
+  | { type: "flow.item_ended"; step: string; index: number; result: ItemResult; cache?: { key: string; ttl_s: number } }
+  /** A step that never started was skipped. */
+  | { type: "flow.step_ended"; step: string; since: number; skipped?: true }
+  | { type: "flow.fell_back" };
 
 /** `at` is in milliseconds. It may repeat, so order is by `seq` alone. */
 export type Recorded = Event & { seq: number; run: number; at: number };

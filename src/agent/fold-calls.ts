@@ -1,7 +1,7 @@
 import { preview } from "../common/text.ts";
 import type { RecordedOf } from "./events.ts";
 import { type Call, limitsOf, type TaskState } from "./state.ts";
-import { withFailure } from "./working-memory.ts";
+import { type FailedAttempt, withFailure } from "./working-memory.ts";
 
 type CallEvent = RecordedOf<"tool.started" | "tool.failed" | "tool.finished" | "pending.opened" | "pending.settled">;
 
@@ -22,6 +22,7 @@ export function foldCall(state: TaskState, event: CallEvent): void {
   switch (event.type) {
     case "tool.started":
       if (call.attempts === 0) call.since = event.at;
+      state.wrote ||= call.writes;
       call.status = "running";
       call.args = event.args;
       call.attempts = event.attempt;
@@ -38,6 +39,7 @@ export function foldCall(state: TaskState, event: CallEvent): void {
       break;
     case "pending.opened":
       state.has_waited = true;
+      state.wrote ||= call.writes && event.item.kind === "client_tool";
       call.status = "pending";
       call.args = event.item.args;
       call.pending = { ...event.item, since: event.at };
@@ -59,11 +61,15 @@ function finish(state: TaskState, call: Call, event: RecordedOf<"tool.finished">
   const { seq, tool, text, outcome } = event;
   call.status = "done";
   call.pending = undefined;
-  if (call.detached) state.late.push({ seq, text });
+  if (state.flow) state.flow.results[call.id] = { outcome, value: event.value ?? null, text, source: event.source };
+  else if (call.detached) state.late.push({ seq, text });
   else call.result = { seq, text };
   if (!call.result) state.calls = state.calls.filter((other) => other !== call);
 
-  if (outcome !== "ok" && outcome !== "cancelled") {
+  if (outcome === "ok") {
+    const isOther = (failed: FailedAttempt): boolean => failed.tool !== tool || failed.args !== event.args_preview;
+    state.working.failed_attempts = state.working.failed_attempts.filter(isOther);
+  } else if (outcome !== "cancelled") {
     state.working = withFailure(state.working, { tool, args: event.args_preview, error: text });
   }
   if (event.fatal) {

@@ -74,15 +74,15 @@ export function foldHistory(state: TaskState, event: HistoryEvent): void {
 }
 
 function startPrefix(state: TaskState, event: RecordedOf<"prefix.started">): void {
-  const { endpoint, system, tools, cache_key } = event.head ?? prefixOf(state);
+  const { endpoint, system, tools, profile, cache_key } = event.head ?? prefixOf(state);
   const before = state.prefix;
   const brief = event.brief ?? before?.brief;
   const tokens = {
     system: estimateTokens(system) + (endpoint.tool_protocol === "text" ? 0 : estimateTokens(JSON.stringify(tools))),
-    profile: 0,
+    profile: estimateTokens(profile ?? ""),
     task: estimateTokens(brief ?? ""),
   };
-  state.prefix = { endpoint, system, tools, cache_key, brief, reason: event.reason, tokens };
+  state.prefix = { endpoint, system, tools, profile, cache_key, brief, reason: event.reason, tokens };
   state.context.last = null;
   if (before?.endpoint.model !== endpoint.model) Object.assign(state.context, { ratio: 1, ceiling: null });
   if (event.fallbacks !== undefined) Object.assign(state.run, { fallbacks: event.fallbacks, failure: null });
@@ -100,6 +100,7 @@ function joinMessage(state: TaskState, event: RecordedOf<"message.joined">): voi
   const skills = event.skills ?? [];
   const whole = [text, event.context, ...skills.map((skill) => skill.text)].filter(Boolean).join("\n\n");
   append(state, message.seq, { role: "user", text: whole, parts: message.content });
+  state.recalled.push(...(event.memories ?? []).map(({ id }) => ({ id, seq: message.seq })));
   state.request = { seq: message.seq, text };
   if (message.seq === state.goal_seq) state.working.goal = text;
   state.skills = state.skills.filter(({ name }) => !skills.some((skill) => skill.name === name));
@@ -115,6 +116,8 @@ function compact(state: TaskState, event: RecordedOf<"context.compacted">): void
     return { ...shorter, tokens: messageTokens(shorter) };
   });
   state.skills = state.skills.filter(({ name }) => !event.dropped_skills?.includes(name));
+  const whole = new Set(state.history.map(({ seq }) => seq).filter((seq) => !replacements.has(seq)));
+  state.recalled = state.recalled.filter(({ seq }) => whole.has(seq));
   state.context.summary = event.summary ?? state.context.summary;
   state.context.turns = 0;
   state.context.deferred_until = 0;

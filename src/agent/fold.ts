@@ -2,8 +2,10 @@ import { asText } from "../common/json.ts";
 import { calibrate, lowerCeiling } from "./context-size.ts";
 import type { ModelAttempt, Recorded, RecordedOf } from "./events.ts";
 import { foldCall, openCalls, stepIsDone } from "./fold-calls.ts";
+import { foldFlow, resumeFlow } from "./fold-flow.ts";
 import { append, foldHistory, placeResults } from "./fold-history.ts";
-import { initialState, newRun, type TaskState } from "./state.ts";
+import { assignChild, dismissChild, takeReport } from "./fold-team.ts";
+import { initialState, newRun, type Spent, type TaskState } from "./state.ts";
 import { advance, hasEnded, type Move, statusOf } from "./statechart.ts";
 import { updated } from "./working-memory.ts";
 
@@ -41,6 +43,7 @@ function apply(state: TaskState, event: Exclude<Recorded, { type: "task.created"
       move(state, "START");
       state.definitions = event.definitions ?? state.definitions;
       run.limits = event.limits;
+      beginFlow(state);
       break;
     case "run.prepared":
       move(state, "PREPARED");
@@ -56,11 +59,38 @@ function apply(state: TaskState, event: Exclude<Recorded, { type: "task.created"
     case "run.waiting":
       move(state, "WAIT");
       break;
+    case "run.halted":
+      if (state.phase === "waiting") move(state, "WAKE");
+      run.halt ??= event.halt;
+      break;
     case "run.resumed":
-      move(state, "RESUME");
-      state.run = { ...newRun(run.number, event.at), since: run.since, last_text: run.last_text, limits: event.limits };
-      state.definitions = event.definitions ?? state.definitions;
-      state.ending = null;
+      resume(state, event);
+      break;
+    case "task.assigned":
+      state.assignment = { ...event.assignment, from: { ...state.usage } };
+      if (run.halt && "reason" in run.halt && run.halt.reason === "halted") run.halt = null;
+      break;
+    case "task.accepted":
+      state.accepted = true;
+      break;
+    case "child.assigned":
+      assignChild(state, event);
+      break;
+    case "child.reported":
+      if (takeReport(state, event) && state.phase === "waiting") move(state, "WAKE");
+      break;
+    case "child.dismissed":
+      dismissChild(state, event);
+      break;
+    case "flow.calls_opened":
+      if (state.phase === "ready") move(state, "CALL");
+      foldFlow(state, event);
+      break;
+    case "flow.step_started":
+    case "flow.item_ended":
+    case "flow.step_ended":
+    case "flow.fell_back":
+      foldFlow(state, event);
       break;
     case "run.completed":
     case "run.stopped":
@@ -80,8 +110,8 @@ function apply(state: TaskState, event: Exclude<Recorded, { type: "task.created"
     case "model.failed":
       takeFailure(state, event);
       break;
-    case "model.embedded":
-      charge(state, event);
+    case "model.helped":
+      charge(state, event, event.purpose === "memory" ? null : run.spent);
       break;
     case "working_memory.updated":
       state.working = updated(state.working, event.update);
@@ -110,9 +140,25 @@ function move(state: TaskState, name: Move): void {
   state.phase = advance(state.phase, name);
 }
 
+function beginFlow(state: TaskState): void {
+  if (!state.definitions?.workflow || state.flow) return;
+  const input = state.inbox.shift()?.input ?? null;
+  state.flow = { input, steps: {}, results: {}, in_doubt: [], resumed: {}, fell_back: null };
+}
+
+function resume(state: TaskState, { limits, definitions, keep_spent, at }: RecordedOf<"run.resumed">): void {
+  move(state, "RESUME");
+  const { number, since, from_seq, last_text, spent } = state.run;
+  state.run = { ...newRun(number, at, from_seq), since, last_text, limits, ...(keep_spent && { spent }) };
+  state.definitions = definitions ?? state.definitions;
+  state.ending = null;
+  beginFlow(state);
+  if (state.flow) resumeFlow(state.flow);
+}
+
 function nextRun(state: TaskState): void {
   move(state, "MESSAGE");
-  state.run = newRun(state.run.number + 1, state.updated_at);
+  state.run = newRun(state.run.number + 1, state.updated_at, state.seq);
   state.ending = null;
 }
 
@@ -127,24 +173,28 @@ function endRun(state: TaskState, event: RecordedOf<keyof typeof endingMoves>): 
   if (ranItsCourse && state.inbox.length > 0) nextRun(state);
 }
 
-function charge(state: TaskState, { usage, cost_usd }: Pick<ModelAttempt, "usage" | "cost_usd">): void {
+function charge(
+  state: TaskState,
+  { usage, cost_usd }: Pick<ModelAttempt, "usage" | "cost_usd">,
+  spent: Spent | null,
+): void {
   const tokens = usage.input_tokens + usage.output_tokens;
   state.usage.input_tokens += usage.input_tokens;
   state.usage.cached_tokens += usage.cached_tokens;
   state.usage.output_tokens += usage.output_tokens;
   state.usage.cost_usd += cost_usd ?? 0;
   state.unpriced ||= cost_usd === null && tokens > 0;
-  state.run.spent.tokens += tokens;
-  state.run.spent.cost_usd += cost_usd ?? 0;
-  state.run.request = null;
+  if (!spent) return;
+  spent.tokens += tokens;
+  spent.cost_usd += cost_usd ?? 0;
 }
 
 function takeReply(state: TaskState, event: RecordedOf<"model.replied">): void {
   const { run } = state;
   const { text, calls, native } = event.reply;
   move(state, calls.length > 0 ? "CALL" : "REPLY");
-  charge(state, event);
-  run.failure = null;
+  charge(state, event, run.spent);
+  run.request = run.failure = null;
   if (event.purpose === "summary") return;
 
   calibrate(state, event);
@@ -164,7 +214,8 @@ function takeReply(state: TaskState, event: RecordedOf<"model.replied">): void {
 function takeFailure(state: TaskState, event: RecordedOf<"model.failed">): void {
   const { purpose, error, attempt, retry_at } = event;
   move(state, retry_at === null ? "GIVE_UP" : "RETRY");
-  charge(state, event);
+  charge(state, event, state.run.spent);
+  state.run.request = null;
   state.run.failure = { purpose, error, count: attempt, retry_at };
   if (error.class === "overflow" && purpose !== "summary") lowerCeiling(state);
 }

@@ -2,6 +2,7 @@ import type { LimitOverrides, Limits } from "../catalog/schemas/agent.ts";
 import type { StopReason } from "./events.ts";
 import { limitsOf, type TaskState } from "./state.ts";
 import { statusOf } from "./statechart.ts";
+import type { Grant } from "./team.ts";
 
 /** The overrides that are looser than the agent's own limits. */
 export function raisedLimits(base: Limits, overrides: LimitOverrides): (keyof Limits)[] {
@@ -24,11 +25,38 @@ export function deadline(state: TaskState, now: number): number {
 
 /** The limits that forbid any further model call, a closing one included. */
 export function exhausted(state: TaskState, now: number): StopReason | null {
+  return now >= deadline(state, now) ? "timeout" : spentUp(allowance(state));
+}
+
+function spentUp({ tokens, cost_usd }: Grant): StopReason | null {
+  if (tokens <= 0) return "max_tokens";
+  return cost_usd !== null && cost_usd <= 0 ? "max_cost" : null;
+}
+
+function ownAllowance(state: TaskState): Grant {
   const { max_tokens, max_cost_usd } = limitsOf(state);
   const { tokens, cost_usd } = state.run.spent;
-  if (now >= deadline(state, now)) return "timeout";
-  if (tokens >= max_tokens) return "max_tokens";
-  return max_cost_usd !== undefined && cost_usd >= max_cost_usd ? "max_cost" : null;
+  return { tokens: max_tokens - tokens, cost_usd: max_cost_usd === undefined ? null : max_cost_usd - cost_usd };
+}
+
+/** What the run may still spend: by its own limits, and by its parent's grant. */
+export function allowance(state: TaskState): Grant {
+  const own = ownAllowance(state);
+  if (!state.assignment) return own;
+  const {
+    usage,
+    assignment: { grant, from },
+  } = state;
+  const tokens = grant.tokens - (usage.input_tokens + usage.output_tokens - from.input_tokens - from.output_tokens);
+  const costs = [own.cost_usd, grant.cost_usd === null ? null : grant.cost_usd - (usage.cost_usd - from.cost_usd)];
+  const known = costs.filter((cost) => cost !== null);
+  return { tokens: Math.min(own.tokens, tokens), cost_usd: known.length > 0 ? Math.min(...known) : null };
+}
+
+/** The run stopped for want of tokens or money, though its own limits would allow more. */
+export function isStarved(state: TaskState): boolean {
+  const reason = state.ending?.type === "run.stopped" && state.ending.reason;
+  return (reason === "max_tokens" || reason === "max_cost") && spentUp(ownAllowance(state)) === null;
 }
 
 export function outOfSteps(state: TaskState): boolean {

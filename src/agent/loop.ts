@@ -1,4 +1,4 @@
-import { decide } from "./decide.ts";
+import { decide, type MainLine } from "./decide.ts";
 import { type Effect, laneOf } from "./effects.ts";
 import type { TaskState } from "./state.ts";
 
@@ -20,7 +20,7 @@ export interface Host {
  * Decide, perform, record, repeat. Returns when nothing is in flight and nothing more can start, with the time
  * at which the task is next due, or null when only a person can move it.
  */
-export async function drive(host: Host): Promise<number | null> {
+export async function drive(host: Host, mainLine?: MainLine): Promise<number | null> {
   const busy = new Set<string>();
   const faults: unknown[] = [];
 
@@ -28,7 +28,7 @@ export async function drive(host: Host): Promise<number | null> {
     if (faults.length > 0) throw faults[0];
     const state = host.state();
     if (!state) return null;
-    const next = decide(state, host.now(), busy);
+    const next = decide(state, host.now(), busy, mainLine);
 
     if (next.type !== "wait" && host.hasRoomFor(next)) {
       const lane = laneOf(next);

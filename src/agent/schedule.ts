@@ -1,30 +1,40 @@
+import { needsGrant } from "./children.ts";
 import type { Lanes } from "./effects.ts";
 import type { Call } from "./state.ts";
 
 /** The platform lets six requests await their headers at once. */
 const MAX_PARALLEL = 6;
 
-/** The call's attempts are over, and it only remains to say so. */
+/** The call's attempts are over, and it only remains to say how it went. */
 export function gaveUp(call: Call): boolean {
-  return call.status === "ready" && call.failure?.retry_at === null;
+  if (call.status !== "ready") return false;
+  return call.delegation ? !needsGrant(call) : call.failure?.retry_at === null;
 }
 
 /**
  * The next call that may start. Reads run together. A call that writes runs alone, after the calls before it
  * and before those after it. A call that waits for a person holds up no other, except that no write starts
- * while the outcome of another is unknown. A background call is outside this order once it has started.
+ * while the outcome of another is unknown. A background call is outside this order once it has started, and
+ * a workflow's calls always are, since its graph orders them.
  */
-export function nextCall(calls: readonly Call[], busy: Lanes, now: number): Call | undefined {
+export function nextCall(
+  calls: readonly Call[],
+  busy: Lanes,
+  now: number,
+  mayAssign: boolean = true,
+): Call | undefined {
   if (busy.size >= MAX_PARALLEL) return undefined;
   const inDoubt = calls.some((call) => call.pending?.kind === "unknown_outcome");
-  const active = calls.filter((call) => !call.detached && (call.status === "ready" || call.status === "running"));
-  const inFlight = active.filter((call) => busy.has(call.id));
+  const active = calls.filter((call) => !call.detached && call.status !== "pending" && call.status !== "done");
+  const inFlight = active.filter((call) => busy.has(call.id) || call.status === "delegated");
 
   return calls.find((call) => {
     if (call.status !== "ready" || busy.has(call.id) || (call.failure?.retry_at ?? 0) > now) return false;
-    if (call.detached) return true;
+    if (needsGrant(call) && !mayAssign) return false;
+    if (call.detached || call.work) return true;
+    if (call.role === "collects") return calls.every((other) => other.role !== "delegates" || other.status === "done");
     if (call.writes && inDoubt && call.attempts === 0) return false;
-    const others = [...active.slice(0, active.indexOf(call)), ...inFlight];
+    const others = [...active.slice(0, active.indexOf(call)), ...inFlight].filter(({ role }) => role !== "collects");
     return call.writes ? others.length === 0 : !others.some((other) => other.writes);
   });
 }

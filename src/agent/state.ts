@@ -1,9 +1,10 @@
 import type { Limits } from "../catalog/schemas/agent.ts";
 import type { Json, JsonObject } from "../common/json.ts";
 import type { Problem } from "../common/result.ts";
-import type { Definitions, Tool } from "./definitions.ts";
+import type { Definitions, Pinned, Tool } from "./definitions.ts";
 import type {
   Ending,
+  Halt,
   Head,
   ModelIntent,
   NoteKind,
@@ -15,8 +16,10 @@ import type {
   StopReason,
   TaskInfo,
 } from "./events.ts";
+import type { Flow, Work } from "./flow.ts";
 import type { Message, ModelError, Part, Reply, ToolCall } from "./messages.ts";
 import type { Phase } from "./statechart.ts";
+import type { Assignment, Child, Delegation, Totals } from "./team.ts";
 import type { WorkingMemory } from "./working-memory.ts";
 
 /** Raise it whenever TaskState changes shape. A snapshot of another version is ignored and the journal refolded. */
@@ -26,12 +29,12 @@ export const SNAPSHOT_VERSION = 1;
 export type Entry = Message & { seq: number; tokens: number };
 
 export interface Call {
-  /** Step and position, as in `3.0`. */
+  /** Step and position, as in `3.0`. In a workflow it is step, item and key, as in `draft.0.review2`. */
   id: string;
   wire: ToolCall;
   tool: string;
   writes: boolean;
-  status: "ready" | "running" | "pending" | "done";
+  status: "ready" | "running" | "pending" | "delegated" | "done";
   since: number;
   attempts: number;
   /** The checked arguments, once the call has been sent or shown to a person. */
@@ -47,11 +50,17 @@ export interface Call {
   result?: { seq: number; text: string };
   /** A background call: its placeholder is its answer, and its step does not wait for it. */
   detached?: true;
+  /** It goes to a child, or it waits for all that did. */
+  role?: "delegates" | "collects";
+  delegation?: Delegation;
+  /** Set on a workflow's call. */
+  work?: Work;
 }
 
 /** What a run has used of its limits. A resume starts it afresh. */
 export interface Spent {
   steps: number;
+  children: number;
   tokens: number;
   cost_usd: number;
   /** Working time up to `clock_at`. */
@@ -64,6 +73,8 @@ export interface Spent {
 export interface Run {
   number: number;
   since: number;
+  /** Its first event. */
+  from_seq: number;
   /** Null until the run has pinned its definitions. */
   limits: Limits | null;
   spent: Spent;
@@ -84,7 +95,7 @@ export interface Run {
   /** Why the run must stop after one last answer, and whether the model has been told. */
   closing: { reason: StopReason; told: boolean } | null;
   /** Why the run must end as soon as its calls in flight have. */
-  halt: { error: Problem } | { reason: StopReason } | null;
+  halt: Halt | null;
   /** The step at which this run last wrote its plan or was reminded of it. */
   planned_at: number | null;
 }
@@ -105,7 +116,6 @@ export interface Context {
 
 export interface Prefix extends Head {
   reason: PrefixReason;
-  profile?: string;
   brief?: string;
   tokens: { system: number; profile: number; task: number };
 }
@@ -116,7 +126,7 @@ export interface TaskState {
   updated_at: number;
   phase: Phase;
   task: TaskInfo;
-  definitions: Definitions | null;
+  definitions: Pinned | null;
   /** The tools of the agent's MCP servers. */
   discovered: Tool[];
   run: Run;
@@ -137,17 +147,33 @@ export interface TaskState {
   request: { seq: number; text: string } | null;
   /** `seq` is that of the entry that holds the text, once it is `placed` in the history. */
   skills: (SkillLoad & { seq: number; placed: boolean })[];
-  usage: { steps: number; input_tokens: number; cached_tokens: number; output_tokens: number; cost_usd: number };
+  /** The memories in the prompt, with the entry that holds each. */
+  recalled: { id: string; seq: number }[];
+  /** Null for an agent. */
+  flow: Flow | null;
+  /** By thread. */
+  children: Record<string, Child>;
+  /** A child's present assignment, with its usage when that began. */
+  assignment: (Assignment & { from: Totals }) | null;
+  /** The parent has accepted this child's result. */
+  accepted: boolean;
+  /** A call that writes has been sent, by this task or by one below it. */
+  wrote: boolean;
+  /** The output is a fallback's, or rests on a draft that passed no review. */
+  degraded: boolean;
+  /** Tokens and cost include the children's. */
+  usage: Totals & { steps: number };
   /** Some tokens had no known price, so the cost is a lower bound. */
   unpriced: boolean;
 }
 
-export function newRun(number: number, at: number): Run {
+export function newRun(number: number, at: number, from_seq: number): Run {
   return {
     number,
     since: at,
+    from_seq,
     limits: null,
-    spent: { steps: 0, tokens: 0, cost_usd: 0, elapsed_ms: 0, clock_at: at, repeats: {}, notes: {} },
+    spent: { steps: 0, children: 0, tokens: 0, cost_usd: 0, elapsed_ms: 0, clock_at: at, repeats: {}, notes: {} },
     request: null,
     failure: null,
     delay: null,
@@ -170,7 +196,7 @@ export function initialState({ task, seq, at }: RecordedOf<"task.created">): Tas
     task,
     definitions: null,
     discovered: [],
-    run: newRun(1, at),
+    run: newRun(1, at, seq),
     ending: null,
     inbox: [],
     late: [],
@@ -183,18 +209,27 @@ export function initialState({ task, seq, at }: RecordedOf<"task.created">): Tas
     goal_seq: 0,
     request: null,
     skills: [],
+    recalled: [],
+    flow: null,
+    children: {},
+    assignment: null,
+    accepted: false,
+    wrote: false,
+    degraded: false,
     usage: { steps: 0, input_tokens: 0, cached_tokens: 0, output_tokens: 0, cost_usd: 0 },
     unpriced: false,
   };
 }
 
 function present<T>(value: T | null, what: string): T {
-  if (value === null) throw new Error(`The task has no ${what} yet`);
+  if (value === null) throw new Error(`The task has no ${what}`);
   return value;
 }
 
-export const definitionsOf = (state: Pick<TaskState, "definitions">): Definitions =>
-  present(state.definitions, "definitions");
+export const pinnedOf = (state: Pick<TaskState, "definitions">): Pinned => present(state.definitions, "definitions");
+export const definitionsOf = ({ definitions }: Pick<TaskState, "definitions">): Definitions =>
+  present(definitions?.agent ? definitions : null, "agent");
+export const flowOf = (state: TaskState): Flow => present(state.flow, "workflow");
 export const limitsOf = (state: TaskState): Limits => present(state.run.limits, "limits");
 export const prefixOf = (state: TaskState): Prefix => present(state.prefix, "prefix");
 

@@ -9,7 +9,7 @@ const asks = { ASK: "thinking", SUMMARISE: "compacting" } as const;
 export const states = {
   starting: { on: { START: "preparing", ...exits } },
   preparing: { on: { PREPARED: "ready", ...limited } },
-  ready: { on: { ...asks, WAIT: "waiting", COMPLETE: "completed", ...limited } },
+  ready: { on: { ...asks, CALL: "acting", WAIT: "waiting", COMPLETE: "completed", ...limited } },
   thinking: { on: { REPLY: "ready", CALL: "acting", RETRY: "backing_off", GIVE_UP: "ready", ...exits } },
   compacting: { on: { REPLY: "ready", RETRY: "backing_off", GIVE_UP: "ready", ...exits } },
   backing_off: { on: { ...asks, WAIT: "waiting", ...limited } },

@@ -2,7 +2,8 @@ import { z } from "zod";
 import { fail, ok, type Result } from "../common/result.ts";
 import { isoTime } from "../common/time.ts";
 import { type Database, type Statement, sql } from "../db/database.ts";
-import { type Catalog, type Frozen, freeze, resolve } from "./resolve.ts";
+import type { Frozen } from "./reference.ts";
+import { type Catalog, freeze, resolve } from "./resolve.ts";
 import { type Address, at, newRevision } from "./store.ts";
 
 export const labelSchema = z.object({

@@ -1,14 +1,18 @@
-import type { Definitions, Models, Skill, Tool, ToolServer } from "../agent/definitions.ts";
+import type { Definitions, Models, Pinned, Skill, Tool, ToolServer } from "../agent/definitions.ts";
 import type { Endpoint } from "../agent/endpoint.ts";
+import { digest } from "../common/hash.ts";
 import { type Detail, fail, invalid, ok, type Result } from "../common/result.ts";
 import { resolveEndpoint } from "../models/endpoint.ts";
 import { missingSetting, type Settings } from "../settings.ts";
-import { linkKey, parseReference } from "./reference.ts";
+import { rulesOf } from "./kinds.ts";
+import { pinTeam, treeOf } from "./pin-team.ts";
+import { type Frozen, type Link, linkKey, parseReference } from "./reference.ts";
 import { type Catalog, type Node, resolve } from "./resolve.ts";
 import type { AgentDefinition, Limits } from "./schemas/agent.ts";
 import type { ModelDefinition } from "./schemas/model.ts";
 import type { SkillDefinition } from "./schemas/skill.ts";
 import type { ToolDefinition } from "./schemas/tool.ts";
+import type { WorkflowDefinition } from "./schemas/workflow.ts";
 import { readRevision } from "./store.ts";
 
 /** What the deployment adds to every tenant's catalog. */
@@ -44,19 +48,20 @@ export async function pinModels(agent: Node, settings: Settings): Promise<Result
   return ok({ main, fast: fast.length > 0 ? fast : main, embedding });
 }
 
-export function pinTools(agent: Node, supplied: Deployment["tools"]): Result<Pick<Definitions, "tools" | "servers">> {
-  const { tools: refs, fetch_hosts } = agent.body as unknown as AgentDefinition;
+export function pinTools(holder: Node, supplied: Deployment["tools"]): Result<Pick<Definitions, "tools" | "servers">> {
+  const { fetch_hosts } = holder.body as Partial<AgentDefinition>;
+  const links = (rulesOf(holder.kind).links?.(holder.body) ?? []).filter(({ kind }) => kind === "tools");
   const tools: Tool[] = [];
   const servers = new Map<string, ToolServer>();
   const faults: Detail[] = [];
 
-  for (const [index, ref] of refs.entries()) {
-    const refuse = (message: string): number => faults.push({ path: `tools.${index}`, message });
-    const node = agent.links[linkKey({ kind: "tools", ref })];
+  for (const [ref, [{ path } = { path: "" }]] of Map.groupBy(links, (link) => link.ref)) {
+    const refuse = (message: string): number => faults.push({ path, message });
+    const node = holder.links[linkKey({ kind: "tools", ref })];
     if (!node) {
       const tool = supplied.get(ref);
       if (!tool) refuse(`The tool '${ref}' is no longer part of this Worker`);
-      else if (ref === "fetch_page" && !fetch_hosts?.length) refuse("fetch_page needs the agent's fetch_hosts");
+      else if (ref === "fetch_page" && !fetch_hosts?.length) refuse("fetch_page needs an agent with fetch_hosts");
       else tools.push(tool);
       continue;
     }
@@ -64,7 +69,9 @@ export function pinTools(agent: Node, supplied: Deployment["tools"]): Result<Pic
     const { http, mcp, client: _, ...contract } = node.body as unknown as ToolDefinition;
     const member = parseReference(ref).name.slice(name.length + 1);
     const listed = servers.get(name);
-    if (!mcp) tools.push({ ...contract, name, version, ...(http ? { kind: "http", http } : { kind: "client" }) });
+    if (tools.some((tool) => tool.name === name && tool.version !== version))
+      refuse(`The tool '${name}' is listed at two versions`);
+    else if (!mcp) tools.push({ ...contract, name, version, ...(http ? { kind: "http", http } : { kind: "client" }) });
     else if (!member)
       refuse(`'${name}' is an MCP server. List '${name}.*' for all its tools, or '${name}.TOOL' for one`);
     else if (listed && listed.version !== version) refuse(`The server '${name}' is listed at two versions`);
@@ -85,10 +92,9 @@ export function pinSkills(agent: Node): Skill[] {
 }
 
 /** A cost limit or a budget that could not be enforced is refused. */
-export function requirePrices(models: Models, limits: Limits, budget: AgentDefinition["budget"]): Result<null> {
+export function requirePrices({ unpriced }: Pinned, limits: Limits, budget: AgentDefinition["budget"]): Result<null> {
   const path =
     limits.max_cost_usd !== undefined ? "limits.max_cost_usd" : Object.keys(budget ?? {}).length > 0 ? "budget" : null;
-  const unpriced = [...models.main, ...models.fast].find(({ price }) => price === null);
   if (!path || !unpriced) return ok(null);
   const message =
     `A cost limit needs a price, and none is known for '${unpriced.model}'. ` +
@@ -96,31 +102,56 @@ export function requirePrices(models: Models, limits: Limits, budget: AgentDefin
   return fail("price_unknown", message, [{ path, message }]);
 }
 
-async function pinAgent(node: Node, deployment: Deployment): Promise<Result<Definitions>> {
+async function firstUnpriced(root: Node, settings: Settings): Promise<Pinned["unpriced"]> {
+  for (const node of treeOf(root).filter(({ kind }) => kind === "agents")) {
+    const models = await pinModels(node, settings);
+    const found = models.ok && [...models.value.main, ...models.value.fast].find(({ price }) => price === null);
+    if (found) return { name: found.name, model: found.model };
+  }
+  return undefined;
+}
+
+/** What a run of this agent or workflow needs. */
+export async function pinNode(node: Node, deployment: Deployment): Promise<Result<Pinned>> {
+  const { name, version } = node;
   const tools = pinTools(node, deployment.tools);
   if (!tools.ok) return tools;
+  const team = pinTeam(node);
+  if (!team.ok) return team;
+  const kit = { ...tools.value, team: team.value, unpriced: await firstUnpriced(node, deployment.settings) };
+  if (node.kind === "workflows")
+    return ok({ workflow: { ...(node.body as unknown as WorkflowDefinition), name, version }, ...kit });
   const models = await pinModels(node, deployment.settings);
   if (!models.ok) return models;
-  const agent = { ...(node.body as unknown as AgentDefinition), name: node.name, version: node.version };
-  return ok({ agent, ...tools.value, skills: pinSkills(node), models: models.value });
+  return ok({
+    agent: { ...(node.body as unknown as AgentDefinition), name, version },
+    ...kit,
+    skills: pinSkills(node),
+    models: models.value,
+  });
 }
 
 const CACHED_SETS = 64;
-const caches = new WeakMap<Deployment, Map<string, { revision: string; definitions: Definitions }>>();
+const caches = new WeakMap<Deployment, Map<string, { revision: string; pinned: Pinned }>>();
 
-/** What a run of this agent would pin now. While the catalog is unchanged it costs one row. */
-export async function pin(catalog: Catalog, deployment: Deployment, ref: string): Promise<Result<Definitions>> {
+/** What a run would pin now. While the catalog is unchanged it costs one row, and for a frozen set none. */
+export async function pin(
+  catalog: Catalog,
+  deployment: Deployment,
+  link: Link,
+  frozen?: Frozen,
+): Promise<Result<Pinned>> {
   const cache = caches.get(deployment) ?? new Map();
   caches.set(deployment, cache);
-  const key = `${catalog.tenant}/${ref}`;
-  const revision = await readRevision(catalog.db, catalog.tenant);
+  const key = `${catalog.tenant}/${linkKey(link)}${frozen ? `/${digest(frozen)}` : ""}`;
+  const revision = frozen ? "" : await readRevision(catalog.db, catalog.tenant);
   const cached = cache.get(key);
-  if (cached?.revision === revision) return ok(cached.definitions);
+  if (cached?.revision === revision) return ok(cached.pinned);
 
-  const node = await resolve(catalog, { kind: "agents", ref, path: "agent" });
-  const pinned = node.ok ? await pinAgent(node.value, deployment) : node;
+  const node = await resolve(catalog, link, frozen);
+  const pinned = node.ok ? await pinNode(node.value, deployment) : node;
   if (!pinned.ok) return pinned;
   if (cache.size >= CACHED_SETS) cache.delete(cache.keys().next().value);
-  cache.set(key, { revision, definitions: pinned.value });
+  cache.set(key, { revision, pinned: pinned.value });
   return pinned;
 }

@@ -1,4 +1,4 @@
-export type Kind = "agents" | "tools" | "skills" | "models";
+export type Kind = "agents" | "tools" | "skills" | "workflows" | "models";
 
 export interface Reference {
   name: string;
@@ -11,6 +11,14 @@ export interface Link {
   kind: Kind;
   ref: string;
   path: string;
+}
+
+/** A definition and all below it, by version: what a label remembers, and what a parent pins for a child. */
+export interface Frozen {
+  name: string;
+  version: number;
+  /** By `linkKey`. A null link is one that the deployment supplies. */
+  links: Record<string, Frozen | null>;
 }
 
 export function parseReference(ref: string): Reference {

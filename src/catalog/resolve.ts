@@ -1,10 +1,13 @@
+import { MAX_DEPTH } from "../agent/team.ts";
 import { type JsonObject, own } from "../common/json.ts";
 import { fail, ok, type Result } from "../common/result.ts";
 import { nearest } from "../common/text.ts";
 import type { Database } from "../db/database.ts";
 import { rulesOf } from "./kinds.ts";
-import { type Kind, type Link, linkKey, parseReference, type Reference, singular } from "./reference.ts";
+import { type Frozen, type Kind, type Link, linkKey, parseReference, type Reference, singular } from "./reference.ts";
 import { type Found, liveNames, lookUp } from "./store.ts";
+
+const MAX_LINKS = 3000;
 
 /** One tenant's catalog, and the names that the deployment supplies when the catalog does not. */
 export interface Catalog {
@@ -20,13 +23,6 @@ export interface Node {
   version: number;
   body: JsonObject;
   links: Record<string, Node | null>;
-}
-
-/** What a label remembers: the same tree, without the bodies. */
-export interface Frozen {
-  name: string;
-  version: number;
-  links: Record<string, Frozen | null>;
 }
 
 interface Open {
@@ -52,8 +48,21 @@ function candidates({ link, frozen }: Open): Reference[] {
   return link.kind === "tools" && server !== reference.name ? [reference, { ...reference, name: server }] : [reference];
 }
 
+export function isRunnable({ kind }: { kind: Kind }): boolean {
+  return kind === "agents" || kind === "workflows";
+}
+
 function linksOf(node: Node, above: Pick<Open, "trail" | "path">, frozen: Frozen | undefined): Open[] {
-  return (rulesOf(node.kind).links?.(node.body) ?? []).map((link) => ({
+  const links = rulesOf(node.kind).links?.(node.body) ?? [];
+  // What a task at the greatest depth would hand on is never run, so the tree ends there.
+  const isLast = above.trail.filter(isRunnable).length >= MAX_DEPTH;
+  const reachable = links.filter(
+    (link) => !isRunnable(link) || !(isLast || (frozen && !Object.hasOwn(frozen.links, linkKey(link)))),
+  );
+  const distinct = reachable.filter(
+    (link, index) => reachable.findIndex((other) => linkKey(other) === linkKey(link)) === index,
+  );
+  return distinct.map((link) => ({
     link,
     parent: node,
     trail: [...above.trail, node],
@@ -77,6 +86,8 @@ async function whyMissing(catalog: Catalog, { kind, ref }: Link, found: Found | 
 /** Fills in the links a level at a time, so the number of queries is the tree's depth. */
 async function fill(catalog: Catalog, first: Open[]): Promise<Result<null>> {
   for (let level = first; level.length > 0; ) {
+    if (level.length > MAX_LINKS)
+      return fail("invalid_request", `This refers to more than ${MAX_LINKS} definitions at one depth. Split it.`);
     const wanted = level.flatMap((open) =>
       candidates(open).map((ref) => ({ open, ref: { ...ref, kind: open.link.kind } })),
     );
@@ -124,9 +135,9 @@ async function fill(catalog: Catalog, first: Open[]): Promise<Result<null>> {
 }
 
 /** Resolves a reference and everything below it. `path` is the request's field that holds the reference. */
-export async function resolve(catalog: Catalog, link: Link): Promise<Result<Node>> {
+export async function resolve(catalog: Catalog, link: Link, frozen?: Frozen): Promise<Result<Node>> {
   const holder: Pick<Node, "links"> = { links: {} };
-  const filled = await fill(catalog, [{ link, parent: holder, trail: [], path: link.path, frozen: undefined }]);
+  const filled = await fill(catalog, [{ link, parent: holder, trail: [], path: link.path, frozen }]);
   if (!filled.ok) return filled;
   const node = holder.links[linkKey(link)];
   return node ? ok(node) : fail("not_found", `'${link.ref}' comes from the deployment and is not in the catalog.`);

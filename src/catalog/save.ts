@@ -1,11 +1,11 @@
 import { listSecrets } from "../access/secrets.ts";
+import { subjectOf } from "../agent/definitions.ts";
 import { isObject, type JsonObject } from "../common/json.ts";
 import { type Detail, fail, invalid, ok, type Result } from "../common/result.ts";
 import { secretNames } from "../common/template.ts";
 import { rulesOf } from "./kinds.ts";
-import { type Deployment, pinModels, pinSkills, pinTools, requirePrices } from "./pin.ts";
-import { type Catalog, type Node, resolveDraft } from "./resolve.ts";
-import type { AgentDefinition } from "./schemas/agent.ts";
+import { type Deployment, pinNode, pinSkills, requirePrices } from "./pin.ts";
+import { type Catalog, isRunnable, type Node, resolveDraft } from "./resolve.ts";
 import { type Address, type Change, type Stored, saveVersion } from "./store.ts";
 
 /** A version is one D1 row, and a row holds 2 MB. */
@@ -38,19 +38,18 @@ function plainCredentials(fields: SecretField[]): Warning[] {
   );
 }
 
-/** Finds now what a run of the agent would find as it starts. */
-async function tryAgent(node: Node, deployment: Deployment): Promise<Result<Warning[]>> {
-  const { limits, budget } = node.body as unknown as AgentDefinition;
-  const tools = pinTools(node, deployment.tools);
-  if (!tools.ok) return tools;
+/** Finds now what a run would find as it starts. */
+async function tryRun(node: Node, deployment: Deployment): Promise<Result<Warning[]>> {
   const warnings = pinSkills(node).flatMap(({ name, deprecated }): Warning[] =>
     deprecated ? [{ code: "deprecated_skill", message: `The skill '${name}' is deprecated: ${deprecated}` }] : [],
   );
-  const models = await pinModels(node, deployment.settings);
-  if (!models.ok) return ok([...warnings, models.problem]);
-  const priced = requirePrices(models.value, limits, budget);
+  const pinned = await pinNode(node, deployment);
+  if (!pinned.ok) return pinned.problem.code === "missing_setting" ? ok([...warnings, pinned.problem]) : pinned;
+  const { limits, budget } = subjectOf(pinned.value);
+  const priced = requirePrices(pinned.value, limits, budget);
   if (!priced.ok) return priced;
-  for (const { name, profile } of models.value.main.filter(({ dialect }) => dialect.cache === null)) {
+  const models = pinned.value.agent ? pinned.value.models.main : [];
+  for (const { name, profile } of models.filter(({ dialect }) => dialect.cache === null)) {
     const message = `The model '${name}' uses the ${profile} profile, which cannot cache prompts, so every step pays for its whole prompt. Reach it through a gateway that caches.`;
     warnings.push({ code: "no_prompt_cache", message });
   }
@@ -77,7 +76,7 @@ export async function save(
   if (missing.length > 0) return invalid(missing, "unknown_reference");
   const node = await resolveDraft(catalog, kind, name, body);
   if (!node.ok) return node;
-  const warnings = kind === "agents" ? await tryAgent(node.value, deployment) : ok(plainCredentials(fields));
+  const warnings = isRunnable(address) ? await tryRun(node.value, deployment) : ok(plainCredentials(fields));
   if (!warnings.ok) return warnings;
   const stored = await saveVersion(catalog.db, address, change);
   if (!stored)

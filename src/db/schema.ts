@@ -59,11 +59,11 @@ const tasks: Migration = {
   id: "tasks-1",
   statements: [
     `CREATE TABLE tasks (
-      id TEXT PRIMARY KEY, tenant TEXT NOT NULL, seq INTEGER NOT NULL, status TEXT NOT NULL, agent TEXT, user TEXT,
+      id TEXT PRIMARY KEY, tenant TEXT NOT NULL, seq INTEGER NOT NULL, status TEXT NOT NULL, subject TEXT NOT NULL, user TEXT,
       parent_id TEXT, created_at INTEGER NOT NULL, due_at INTEGER, cost_usd REAL NOT NULL, summary TEXT NOT NULL)`,
     "CREATE INDEX tasks_by_time ON tasks (tenant, created_at, id)",
     "CREATE INDEX tasks_by_status ON tasks (tenant, status, created_at, id)",
-    "CREATE INDEX tasks_by_agent ON tasks (tenant, agent, created_at, id)",
+    "CREATE INDEX tasks_by_subject ON tasks (tenant, subject, created_at, id)",
     "CREATE INDEX tasks_by_user ON tasks (tenant, user, created_at, id) WHERE user IS NOT NULL",
     "CREATE INDEX tasks_by_parent ON tasks (tenant, parent_id, created_at, id) WHERE parent_id IS NOT NULL",
     "CREATE INDEX tasks_by_due ON tasks (due_at) WHERE due_at IS NOT NULL",
@@ -72,10 +72,21 @@ const tasks: Migration = {
       item TEXT NOT NULL, PRIMARY KEY (task_id, id))`,
     "CREATE INDEX pending_by_time ON pending (tenant, created_at, id)",
     `CREATE TABLE spend (
-      tenant TEXT NOT NULL, user TEXT NOT NULL, agent TEXT NOT NULL, day TEXT NOT NULL, usd REAL NOT NULL,
-      PRIMARY KEY (tenant, user, agent, day)) WITHOUT ROWID`,
+      tenant TEXT NOT NULL, user TEXT NOT NULL, subject TEXT NOT NULL, day TEXT NOT NULL, usd REAL NOT NULL,
+      PRIMARY KEY (tenant, user, subject, day)) WITHOUT ROWID`,
+  ],
+};
+
+const workflows: Migration = {
+  id: "workflows-1",
+  statements: [
+    `CREATE TABLE step_cache (
+      tenant TEXT NOT NULL, key TEXT NOT NULL, task_id TEXT NOT NULL, created_at INTEGER NOT NULL,
+      expires_at INTEGER NOT NULL, output TEXT NOT NULL, PRIMARY KEY (tenant, key))`,
+    "CREATE INDEX step_cache_by_task ON step_cache (task_id)",
+    "CREATE INDEX step_cache_by_expiry ON step_cache (expires_at)",
   ],
 };
 
 export const traceMigrations: readonly Migration[] = [tombstones, spans];
-export const mainMigrations: readonly Migration[] = [...traceMigrations, access, catalog, tasks, memory];
+export const mainMigrations: readonly Migration[] = [...traceMigrations, access, catalog, tasks, workflows, memory];

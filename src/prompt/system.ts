@@ -1,5 +1,5 @@
 import type { Definitions } from "../agent/definitions.ts";
-import { bullets, paragraphs, section } from "./markup.ts";
+import { bullets, paragraphs, section, tagged } from "./markup.ts";
 
 export interface SystemParts {
   /** The rendered text of each skill that is always on. */
@@ -41,4 +41,9 @@ export function renderSystem({ agent, skills }: Definitions, { alwaysOn, toolGui
 export function renderSkill(name: string, body: string, files: readonly string[]): string {
   const listing = files.length > 0 && `Files, which load_skill reads: ${files.join(", ")}`;
   return `<skill name="${name}">\n${paragraphs([body.trim(), listing])}\n</skill>`;
+}
+
+/** Layer 2's text. */
+export function renderProfile(markdown: string): string {
+  return tagged("profile", markdown, { of: "the user, from earlier conversations" });
 }

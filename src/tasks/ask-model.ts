@@ -1,12 +1,17 @@
 import { promptTokens } from "../agent/context-size.ts";
 import type { Purpose } from "../agent/events.ts";
 import type { ModelError, Reply } from "../agent/messages.ts";
-import { prefixOf } from "../agent/state.ts";
+import { type Call, prefixOf } from "../agent/state.ts";
 import { buildPrompt } from "../prompt/build.ts";
 import { diagnose } from "../prompt/diagnosis.ts";
 import { toolboxOf, unwrap } from "../tools/toolbox.ts";
 import type { Job } from "./job.ts";
 import { attemptModel } from "./model-attempt.ts";
+
+const ROLES = new Map<string, Call["role"]>([
+  ["delegate", "delegates"],
+  ["collect_results", "collects"],
+]);
 
 /** Some servers ignore `tool_choice: none`, and some print the call instead. Neither is an answer. */
 function noClosingAnswer({ text, call_in_text }: Reply): ModelError | null {
@@ -35,7 +40,8 @@ export async function askModel(job: Job, purpose: Exclude<Purpose, "summary">): 
   const toolbox = toolboxOf(state);
   const targets = reply.calls.map((call) => {
     const { name } = unwrap(toolbox, call);
-    return { tool: name, writes: (toolbox.find(name)?.effect ?? "read") !== "read" };
+    const tool = toolbox.find(name);
+    return { tool: name, writes: (tool?.effect ?? "read") !== "read", role: tool && ROLES.get(name) };
   });
   const cache = diagnose(state, {
     usage: event.usage,

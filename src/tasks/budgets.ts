@@ -1,33 +1,30 @@
-import type { Definitions } from "../agent/definitions.ts";
+import type { Subject } from "../agent/definitions.ts";
 import type { TaskInfo } from "../agent/events.ts";
 import { fail, ok, type Result } from "../common/result.ts";
 import { isoDay } from "../common/time.ts";
 import { type Database, type Statement, sql } from "../db/database.ts";
 import { notErased } from "../db/tombstones.ts";
+import { subjectKey } from "./ids.ts";
 
-/** In the spend table, the row without a user is the agent's total. */
+/** In the spend table, the row without a user is the total of the agent or workflow. */
 const EVERYONE = "";
 
-export async function checkBudget(
-  db: Database,
-  { tenant, user }: TaskInfo,
-  agent: Definitions["agent"],
-): Promise<Result<null>> {
+export async function checkBudget(db: Database, task: TaskInfo, { name, budget }: Subject): Promise<Result<null>> {
+  const { tenant, user } = task;
   const caps = [
-    { who: EVERYONE, setting: "usd_per_day", cap: agent.budget?.usd_per_day },
-    { who: user, setting: "usd_per_user_per_day", cap: agent.budget?.usd_per_user_per_day },
+    { who: EVERYONE, setting: "usd_per_day", cap: budget?.usd_per_day },
+    { who: user, setting: "usd_per_user_per_day", cap: budget?.usd_per_user_per_day },
   ].filter(({ who, cap }) => who !== null && cap !== undefined);
   if (caps.length === 0) return ok(null);
 
   const rows = await db.all<{ user: string; usd: number }>(sql`
     SELECT user, usd FROM spend WHERE tenant = ${tenant} AND user IN (${EVERYONE}, ${user})
-    AND agent = ${agent.name} AND day = ${isoDay(Date.now())}`);
+    AND subject = ${subjectKey(task)} AND day = ${isoDay(Date.now())}`);
   for (const { who, setting, cap = 0 } of caps) {
     const spent = rows.find((row) => row.user === who)?.usd ?? 0;
     if (spent < cap) continue;
-    const whose =
-      who === EVERYONE ? `The agent '${agent.name}' has` : `The user '${who}' has, with the agent '${agent.name}',`;
-    const advice = "It renews at 00:00 UTC, or raise it in the agent's definition.";
+    const whose = who === EVERYONE ? `'${name}' has` : `The user '${who}' has, with '${name}',`;
+    const advice = "It renews at 00:00 UTC, or raise it in the definition.";
     return fail(
       "budget_exceeded",
       `${whose} spent $${spent.toFixed(4)} today, and budget.${setting} is $${cap}. ${advice}`,
@@ -41,13 +38,13 @@ export async function checkBudget(
  * A task's cost only grows, so a repeated or late batch adds nothing.
  */
 export function addSpend(
-  task: { id: string; tenant: string; user: string | null; agent: string },
+  task: { id: string; tenant: string; user: string | null; subject: string },
   cost: number,
   at: number,
 ): Statement {
   return sql`
     INSERT INTO spend
-    SELECT ${task.tenant}, who.value, ${task.agent}, ${isoDay(at)}, more
+    SELECT ${task.tenant}, who.value, ${task.subject}, ${isoDay(at)}, more
     FROM (SELECT ${cost} - coalesce((SELECT cost_usd FROM tasks WHERE id = ${task.id}), 0) AS more),
       json_each(${JSON.stringify(task.user === null ? [EVERYONE] : [EVERYONE, task.user])}) who
     WHERE more > 0 AND ${notErased(task.id)}

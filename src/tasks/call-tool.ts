@@ -4,17 +4,19 @@ import { deadline } from "../agent/limits.ts";
 import { toolRetryMs } from "../agent/retry.ts";
 import { gaveUp } from "../agent/schedule.ts";
 import type { Call, TaskState } from "../agent/state.ts";
-import type { JsonObject } from "../common/json.ts";
+import { type JsonObject, parseJson } from "../common/json.ts";
 import { describeDetails, ok, type Problem, type Result } from "../common/result.ts";
 import { preview } from "../common/text.ts";
 import { withTimeout } from "../common/time.ts";
 import { StorageError } from "../db/database.ts";
+import { delegate, delegatedWork } from "../teams/delegate.ts";
 import type { Attempt } from "../tools/attempt.ts";
 import type { Invocation, Send } from "../tools/context.ts";
 import { checkCall, checkResult, needsApproval, readCall } from "../tools/contract.ts";
 import { precheck } from "../tools/precheck.ts";
 import { answeredBy, prepareCall } from "../tools/runners.ts";
 import { toolboxOf } from "../tools/toolbox.ts";
+import { doWork } from "./flow-calls.ts";
 import { idempotencyKey, pendingId } from "./ids.ts";
 import type { Job } from "./job.ts";
 import { type Finish, finished, resultText } from "./results.ts";
@@ -40,13 +42,23 @@ function opened(
   return { type: "pending.opened", call: call.id, item: { id, kind, tool: tool.name, args, message, expires_at } };
 }
 
+/** A workflow's step may ask for more attempts than the runtime makes by itself. */
+function retriesOf({ work }: Call): number {
+  return work?.kind === "tool" ? work.retries : 0;
+}
+
 export function attemptFailed(
   call: Call,
   tool: Tool,
   attempt: Extract<Attempt, { kind: "busy" | "unanswered" }>,
 ): EventOf<"tool.failed"> {
   const unanswered = attempt.kind === "unanswered";
-  const wait = toolRetryMs(tool.effect, call.attempts, { ...attempt, unanswered }, Math.random());
+  const wait = toolRetryMs(
+    tool.effect,
+    Math.max(1, call.attempts - retriesOf(call)),
+    { ...attempt, unanswered },
+    Math.random(),
+  );
   const retry_at = wait === null ? null : Date.now() + Math.ceil(wait);
   return {
     type: "tool.failed",
@@ -71,25 +83,29 @@ function giveUp(state: TaskState, call: Call, tool: Tool): EventOf<"pending.open
 
 function conclusion(call: Call, tool: Tool, attempt: Extract<Attempt, { kind: "done" | "error" }>): Finish {
   const writes = tool.effect !== "read";
+  // A model can be told not to repeat a write. A workflow can only stop, and leave it to a person.
+  const failure = (mayHaveHappened: unknown): Finish["outcome"] =>
+    call.work && writes && mayHaveHappened ? "unknown" : "error";
   if (attempt.kind === "error") {
     const doubt =
       writes && call.in_doubt
         ? "\nAn earlier attempt got no answer and may have taken effect. Check before you repeat it."
         : "";
-    return { outcome: "error", text: attempt.message + doubt, fatal: attempt.fatal };
+    return { outcome: failure(call.in_doubt || attempt.accepted), text: attempt.message + doubt, fatal: attempt.fatal };
   }
   const faults = attempt.truncated ? [] : checkResult(tool, attempt.value);
-  if (faults.length === 0) return { outcome: "ok", text: resultText(attempt.value), truncated: attempt.truncated };
+  if (faults.length === 0)
+    return { outcome: "ok", text: resultText(attempt.value), value: attempt.value, truncated: attempt.truncated };
   const advice = writes ? "The call did go through, so do not repeat it." : "Do not rely on it.";
   return {
-    outcome: "error",
+    outcome: failure(true),
     text: `${tool.name} answered in an unexpected form: ${describeDetails(faults)}\n${advice}`,
   };
 }
 
 async function send(job: Job, call: Call, tool: Tool, args: JsonObject, attemptOnce: Send): Promise<void> {
   const { state } = job;
-  const startsBackground = tool.background && !call.detached && tool.kind !== "builtin";
+  const startsBackground = tool.background && !call.detached && !call.work && tool.kind !== "builtin";
   const placeholder = startsBackground
     ? `Started in the background as call ${call.id}. Its result will follow. Go on with other work.`
     : undefined;
@@ -97,7 +113,8 @@ async function send(job: Job, call: Call, tool: Tool, args: JsonObject, attemptO
 
   // Cutting a write short would only make its outcome unknown, so it keeps its full time.
   const left = tool.effect === "read" ? deadline(state, Date.now()) - Date.now() + 1 : Number.POSITIVE_INFINITY;
-  const attempt = await withTimeout(Math.min(tool.timeout_s * 1000, left), job.signal, attemptOnce).catch(
+  const signal = tool.effect === "read" ? job.interrupt : job.signal;
+  const attempt = await withTimeout(Math.min(tool.timeout_s * 1000, left), signal, attemptOnce).catch(
     (error: unknown): Attempt => {
       if (error instanceof StorageError) return { kind: "busy", message: "the database did not answer" };
       throw error;
@@ -108,7 +125,12 @@ async function send(job: Job, call: Call, tool: Tool, args: JsonObject, attemptO
     return job.record(attemptFailed(call, tool, { ...attempt, message: redact(attempt.message) }));
   }
   const finish = conclusion(call, tool, attempt);
-  job.record(finished(state, call, { ...finish, text: redact(finish.text) }));
+  const text = redact(finish.text);
+  if (finish.outcome === "error" && !finish.fatal && call.attempts <= retriesOf(call)) {
+    return job.record(attemptFailed(call, tool, { kind: "busy", message: text }));
+  }
+  const value = text === finish.text ? finish.value : (parseJson(text) ?? text);
+  job.record(finished(state, call, { ...finish, text, value }));
 }
 
 async function screen(job: Job, tool: Tool, invocation: Invocation): Promise<Result<null>> {
@@ -119,6 +141,7 @@ async function screen(job: Job, tool: Tool, invocation: Invocation): Promise<Res
 /** Takes a call one stage on: to a refusal, to a person, or through one attempt. */
 export async function callTool(job: Job, call: Call): Promise<void> {
   const { state } = job;
+  if (call.work && call.work.kind !== "tool") return doWork(job, call, call.work);
   const refuse = (problem: Problem): void =>
     job.record(finished(state, call, refusal({ ...problem, message: job.redact(problem.message) })));
   const toolbox = toolboxOf(state);
@@ -126,7 +149,7 @@ export async function callTool(job: Job, call: Call): Promise<void> {
   const read = known && call.args ? ok({ tool: known, args: call.args }) : readCall(toolbox, call.wire);
   if (!read.ok) return refuse(read.problem);
   const { tool, args } = read.value;
-  if (gaveUp(call)) return job.record(giveUp(state, call, tool));
+  if (gaveUp(call) && !call.delegation) return job.record(giveUp(state, call, tool));
 
   const invocation = { args, idempotency_key: idempotencyKey(state.task.id, call.id) };
   // An approved call is screened again: days may have passed.
@@ -135,6 +158,8 @@ export async function callTool(job: Job, call: Call): Promise<void> {
   if (call.attempts === 0 && !call.approved && needsApproval(state, tool, args)) {
     return job.record(opened(state, call, tool, "approval", args));
   }
+  if (call.role === "delegates")
+    return job.record(...delegate(state, call, delegatedWork(state, call, args), args.wait === false));
   const kind = answeredBy(tool);
   if (kind)
     return job.record(opened(state, call, tool, kind, args, kind === "question" ? String(args.question) : undefined));

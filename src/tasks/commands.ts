@@ -1,5 +1,5 @@
 import { partialOutput } from "../agent/answer.ts";
-import type { Definitions } from "../agent/definitions.ts";
+import { subjectOf } from "../agent/definitions.ts";
 import type { Caller, Event, TaskInfo } from "../agent/events.ts";
 import type { JournalReader } from "../agent/journal.ts";
 import { raisedLimits } from "../agent/limits.ts";
@@ -8,13 +8,13 @@ import type { TaskState } from "../agent/state.ts";
 import { hasEnded, statusOf } from "../agent/statechart.ts";
 import type { LimitOverrides, Limits } from "../catalog/schemas/agent.ts";
 import type { Json } from "../common/json.ts";
-import { validate } from "../common/json-schema.ts";
 import { type Failure, fail, invalid, ok, type Result } from "../common/result.ts";
-import { noteEvent } from "../prompt/notes.ts";
 import type { Services } from "../services.ts";
+import { ancestorsOf } from "../teams/lineage.ts";
 import { endRun } from "./ending.ts";
+import { resumption, withLatestModels } from "./resume.ts";
 import { checkEdit, type Decision, isForUser, kindOfItem, settle } from "./settle.ts";
-import { admit, admitLatest, ifChanged, pinFor, runStarted } from "./start.ts";
+import { admit, admitLatest, checkInput, pinFor, runStarted } from "./start.ts";
 
 /** Messages that wait are held in memory with the task's state. */
 const MAX_QUEUED = 100;
@@ -30,7 +30,14 @@ export type Command =
   | ({ type: "message" } & Input)
   | { type: "cancel"; run?: number; by: Caller }
   | { type: "resume"; limits: LimitOverrides; may_raise_limits: boolean }
-  | { type: "settle"; id: string; decision: Decision; by: Caller; may_approve: boolean };
+  | {
+      type: "settle";
+      id: string;
+      decision: Decision;
+      by: Caller;
+      may_approve: boolean /** The task in the URL, which may be above this one. */;
+      via: string;
+    };
 
 export interface CommandContext {
   state: TaskState;
@@ -43,15 +50,6 @@ export interface CommandContext {
  * state as it is by then, without an await, so that they are recorded in the same turn.
  */
 export type Plan = () => Result<Event[]>;
-
-function checkInput({ agent }: Definitions, input: Json): Failure | null {
-  const faults = agent.input_schema ? validate(agent.input_schema, input) : [];
-  if (faults.length === 0) return null;
-  return invalid(
-    faults.map(({ path, message }) => ({ path: path ? `input.${path}` : "input", message })),
-    "invalid_input",
-  );
-}
 
 function checkRaise(base: Limits, overrides: LimitOverrides, mayRaise: boolean): Failure | null {
   const raised = mayRaise ? [] : raisedLimits(base, overrides);
@@ -71,7 +69,7 @@ export async function planCreation(services: Services, { task, input, content }:
   const { definitions } = admitted.value;
   return () =>
     checkInput(definitions, input) ??
-    checkRaise(definitions.agent.limits, task.limits, task.may_raise_limits) ??
+    checkRaise(subjectOf(definitions).limits, task.limits, task.may_raise_limits) ??
     ok([
       { type: "task.created", task },
       { type: "message.received", input, content },
@@ -80,6 +78,9 @@ export async function planCreation(services: Services, { task, input, content }:
 }
 
 async function planMessage({ state, services }: CommandContext, { input, content }: Input): Promise<Plan> {
+  if (state.task.workflow !== undefined) {
+    return () => fail("conflict", "A workflow's task takes no messages. Start another task, or resume this one.");
+  }
   const admitted = hasEnded(state.phase) ? await admitLatest(services, state.task) : null;
   return () => {
     const received = { type: "message.received", input, content } as const;
@@ -104,7 +105,6 @@ function cancel(state: TaskState, { run, by }: Extract<Command, { type: "cancel"
   return ok(endRun(state, { type: "run.cancelled", by, output: partialOutput(state) }));
 }
 
-/** The run keeps its agent, tools and skills. Its models are looked up again, since a wrong one is a usual cause. */
 async function planResume(
   { state, services }: CommandContext,
   command: Extract<Command, { type: "resume" }>,
@@ -120,29 +120,20 @@ async function planResume(
   if (!latest.ok) return () => latest;
 
   const pinned = run.limits && state.definitions;
-  const sameModel = pinned?.agent.model === latest.value.agent.model;
-  const definitions = !pinned ? latest.value : sameModel ? { ...pinned, models: latest.value.models } : pinned;
-  const base = run.limits ?? { ...definitions.agent.limits, ...task.limits };
+  const definitions = pinned ? withLatestModels(pinned, latest.value) : latest.value;
+  const own = subjectOf(definitions).limits;
+  const base = run.limits ?? { ...own, ...task.limits };
   const admitted = await admit(
     services,
     { ...task, limits: { ...base, ...command.limits }, may_raise_limits: true },
     definitions,
   );
   if (!admitted.ok) return () => admitted;
-  const ceiling = { ...definitions.agent.limits, ...(task.may_raise_limits ? task.limits : {}) };
+  const ceiling = { ...own, ...(task.may_raise_limits ? task.limits : {}) };
 
   return () => {
     if (state.seq !== seq) return refuse();
-    const resumed = {
-      type: "run.resumed",
-      limits: admitted.value.limits,
-      definitions: ifChanged(state, definitions),
-    } as const;
-    const needsNote = run.closing?.told || state.history.at(-1)?.role === "assistant";
-    return (
-      checkRaise(ceiling, command.limits, command.may_raise_limits) ??
-      ok(needsNote ? [resumed, noteEvent(state, { kind: "resumed" })] : [resumed])
-    );
+    return checkRaise(ceiling, command.limits, command.may_raise_limits) ?? ok(resumption(state, admitted.value));
   };
 }
 
@@ -151,7 +142,7 @@ async function planSettle(
   command: Extract<Command, { type: "settle" }>,
 ): Promise<Plan> {
   const { id, decision, by, may_approve } = command;
-  const kind = kindOfItem(journal, id);
+  const kind = [state.task.id, ...ancestorsOf(state.task)].includes(command.via) && kindOfItem(journal, id);
   if (!kind) return () => fail("not_found", `This task has no pending item '${id}'. GET the task to see its items.`);
   if (!may_approve && !isForUser(kind)) {
     return () => fail("forbidden", `An item of kind ${kind} needs a key with the scope approve.`);
@@ -161,6 +152,10 @@ async function planSettle(
 }
 
 export async function planCommand(context: CommandContext, command: Command): Promise<Plan> {
+  const [parent] = ancestorsOf(context.state.task);
+  if (parent && (command.type === "message" || command.type === "resume")) {
+    return () => fail("conflict", `This task works for its parent, ${parent}. Send the request there.`);
+  }
   switch (command.type) {
     case "message":
       return planMessage(context, command);

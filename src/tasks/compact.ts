@@ -44,7 +44,7 @@ function compacted({ state }: Job, { reason, cut, replaced, share, head }: Compa
     {
       type: "prefix.started",
       reason: "compaction",
-      head: headChange(state.prefix, head) ? head : undefined,
+      head: headChange(state.prefix, head) || head.profile !== state.prefix?.profile ? head : undefined,
       brief: brief.text,
     },
     ...(cut === state.history.length ? [GO_ON] : []),

@@ -33,10 +33,22 @@ export function endRun(state: TaskState, ending: Ending): Event[] {
     code: "abandoned",
     message: "The run ended during this request.",
   });
-  const calls = state.calls
-    .filter(({ status }) => status !== "done")
-    .map((call, index) => finished(state, call, interrupted(call), request.length + index));
-  return [...request, ...calls, { ...ending, since: state.run.since }];
+  return [
+    ...request,
+    ...closeCalls(state, request.length),
+    { ...ending, since: state.run.since, from_seq: state.run.from_seq },
+  ];
+}
+
+/** Gives every open call a result, and cancels the children that still work on one. */
+export function closeCalls(state: TaskState, offset: number): Event[] {
+  const open = state.calls.filter(({ status }) => status !== "done");
+  return [
+    ...open.map((call, index) => finished(state, call, interrupted(call), offset + index)),
+    ...open.flatMap(({ status, delegation }): Event[] =>
+      status === "delegated" && delegation ? [{ type: "child.dismissed", child: delegation.child, how: "cancel" }] : [],
+    ),
+  ];
 }
 
 /** Something that the run must read did not answer, so it backs off. */

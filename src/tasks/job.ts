@@ -4,6 +4,8 @@ import type { ToolContext } from "../tools/context.ts";
 export interface Job extends ToolContext {
   /** Aborts when the run ends. From then on `record` throws, so a late result cannot enter the journal. */
   signal: AbortSignal;
+  /** Aborts also when the run is halted. It cuts what is safe to cut: a model call or a read. */
+  interrupt: AbortSignal;
   /** Removes the secrets that this job has read. */
   redact(text: string): string;
   /** Shows a piece of the model's text to those who are watching. It is not stored. */

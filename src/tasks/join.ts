@@ -5,12 +5,15 @@ import { definitionsOf } from "../agent/state.ts";
 import { asText } from "../common/json.ts";
 import { sliceText } from "../common/text.ts";
 import { clip } from "../prompt/handles.ts";
+import { spokenText } from "../prompt/input.ts";
+import { paragraphs, tagged } from "../prompt/markup.ts";
 import { messageContext } from "../prompt/notes.ts";
 import { isActive, loadSkill } from "../skills/load.ts";
 import { cosine, triggered } from "../skills/match.ts";
 import { callerScope } from "../tools/context.ts";
-import { embedForRun } from "./embedding.ts";
+import { helperModels } from "./helper-models.ts";
 import type { Job } from "./job.ts";
+import { recallFor } from "./recall.ts";
 
 const MAX_SKILLS_A_MESSAGE = 3;
 const MATCHED_CHARS = 20_000;
@@ -23,7 +26,7 @@ async function similar(job: Job, skills: Skill[], message: string): Promise<Skil
   const texts = [message, ...open.map(({ description }) => description)].map((text) =>
     sliceText(text, 0, EMBEDDED_CHARS),
   );
-  const [query, ...vectors] = (await embedForRun(job, texts)) ?? [];
+  const [query, ...vectors] = (await helperModels(job, false, job.signal).embed?.run(texts)) ?? [];
   if (!query) return [];
   return open
     .map((skill, index) => ({ skill, score: cosine(query, vectors[index] ?? new Float32Array()) }))
@@ -45,21 +48,32 @@ async function skillsFor(job: Job, message: string): Promise<SkillLoad[]> {
   return Promise.all(chosen.map((skill) => loadSkill(services.db, state.task.tenant, skill)));
 }
 
-/** Moves the oldest waiting message into the history, with the date and the skills that it calls for. */
+/** Moves the oldest waiting message into the history, with the date and the skills and memories that it calls for. */
 export async function joinMessage(job: Job): Promise<void> {
   const { state } = job;
   const [message] = state.inbox;
   if (!message) throw new Error("No message is waiting");
   const whole = asText(message.input);
-  const spoken = [whole, ...(message.content ?? []).flatMap((part) => (part.type === "text" ? part.text : []))].join(
-    "\n",
+  const spoken = sliceText(spokenText(message).trim(), 0, MATCHED_CHARS);
+  const skills = await skillsFor(job, spoken);
+  const memories = await recallFor(
+    job,
+    spoken,
+    state.recalled.map(({ id }) => id),
+    job.signal,
   );
-  const skills = await skillsFor(job, sliceText(spoken.trim(), 0, MATCHED_CHARS));
-  const text = clip(whole, message.seq, whole.length, contextBudget(state).budget / state.context.ratio);
+  // A workflow's context is part of a child's goal, so that it outlives compaction.
+  const shared = message.seq === state.goal_seq && state.task.lineage?.context;
+  const fitted = clip(whole, message.seq, whole.length, contextBudget(state).budget / state.context.ratio);
+  const text = paragraphs([fitted, shared && tagged("context", shared)]);
   job.record({
     type: "message.joined",
     message: message.seq,
-    context: messageContext(Date.now()),
+    context: messageContext(
+      Date.now(),
+      memories.map(({ line }) => line),
+    ),
+    memories: memories.length > 0 ? memories : undefined,
     text: text === whole ? undefined : text,
     skills: skills.length > 0 ? skills : undefined,
   });

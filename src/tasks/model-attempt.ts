@@ -69,7 +69,7 @@ export async function attemptModel(
         tools: prompt.tools,
         step,
         usedIds: new Set(prompt.history.flatMap((message) => (message.role === "tool" ? message.call_id : []))),
-        signal: job.signal,
+        signal: job.interrupt,
         onText(delta) {
           first_token_ms ??= Date.now() - since;
           if (purpose !== "summary") job.stream(delta);

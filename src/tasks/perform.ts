@@ -5,7 +5,7 @@ import { toolboxOf } from "../tools/toolbox.ts";
 import { askModel } from "./ask-model.ts";
 import { callTool } from "./call-tool.ts";
 import { compact } from "./compact.ts";
-import { endRun } from "./ending.ts";
+import { closeCalls, endRun } from "./ending.ts";
 import type { Job } from "./job.ts";
 import { joinMessage } from "./join.ts";
 import { fallBack, prepare } from "./prepare.ts";
@@ -34,7 +34,9 @@ export async function perform(job: Job, effect: Effect): Promise<void> {
     case "expire":
       return job.record(...expire(job.state, effect.call));
     case "record":
-      return job.record(effect.event);
+      return job.record(...effect.events);
+    case "hand_over":
+      return job.record(...closeCalls(job.state, 0), { type: "flow.fell_back" });
     case "end":
       return job.record(...endRun(job.state, effect.ending));
   }
@@ -42,8 +44,9 @@ export async function perform(job: Job, effect: Effect): Promise<void> {
 
 /** The most subrequests that an effect makes. */
 export function subrequests(state: Job["state"], effect: Effect): number {
+  if (effect.type === "call" && effect.call.role === "delegates") return 0;
   if (effect.type === "call") return subrequestsOf(toolboxOf(state).find(effect.call.tool));
   if (effect.type === "prepare") return 6 * (state.definitions?.servers.length ?? 0);
-  if (effect.type === "join_message") return state.definitions?.models.embedding ? 2 : 0;
+  if (effect.type === "join_message") return state.definitions?.agent && state.definitions.models.embedding ? 3 : 0;
   return effect.type === "ask_model" || effect.type === "compact" ? 1 : 0;
 }

@@ -3,19 +3,21 @@ import { partialOutput } from "../agent/answer.ts";
 import type { Tool } from "../agent/definitions.ts";
 import type { Head } from "../agent/events.ts";
 import { MAX_RETRIES } from "../agent/retry.ts";
-import { definitionsOf } from "../agent/state.ts";
+import { definitionsOf, pinnedOf } from "../agent/state.ts";
 import { ok, type Problem, type Result } from "../common/result.ts";
+import { profileText } from "../memory/profile.ts";
 import { textProtocolGuide } from "../models/text-protocol.ts";
 import { headChange } from "../prompt/build.ts";
-import { renderSystem } from "../prompt/system.ts";
+import { renderProfile, renderSystem } from "../prompt/system.ts";
 import { loadSkill } from "../skills/load.ts";
 import { byName } from "../tools/listing.ts";
 import { checkToolCount, discover } from "../tools/mcp-tools.ts";
 import { toolboxOf, toolSpecs } from "../tools/toolbox.ts";
 import { delayed, endRun } from "./ending.ts";
 import type { Job } from "./job.ts";
+import { recallScope } from "./recall.ts";
 
-/** Renders layer 1 for the model that is `fallbacks` down the agent's list. */
+/** Renders layers 1 and 2 for the model that is `fallbacks` down the agent's list. */
 export async function renderHead(
   { state, services }: Job,
   options: { fallbacks: number; discovered?: Tool[]; hasArchive?: boolean },
@@ -34,11 +36,14 @@ export async function renderHead(
   const toolGuide = endpoint.tool_protocol === "text" && tools.length > 0 ? textProtocolGuide(tools) : null;
   const { secretsKey } = services.settings;
   const cache_key = deriveKey(secretsKey.ok ? secretsKey.value : "", "prompt-cache", tenant).toString("hex", 0, 16);
-  return { endpoint, system: renderSystem(definitions, { alwaysOn, toolGuide }), tools, cache_key };
+  const user = recallScope(state.task, definitions.agent)?.user;
+  const profile = user ? await profileText(services.db, tenant, user) : null;
+  const system = renderSystem(definitions, { alwaysOn, toolGuide });
+  return { endpoint, system, tools, profile: profile ? renderProfile(profile) : undefined, cache_key };
 }
 
 async function discoverAll(job: Job): Promise<Result<Tool[]>> {
-  const { tools, servers } = definitionsOf(job.state);
+  const { tools, servers } = pinnedOf(job.state);
   const discovered: Tool[] = [];
   for (const listed of await Promise.all(servers.map((server) => discover(job, server, job.signal)))) {
     if (!listed.ok) return listed;
@@ -57,6 +62,7 @@ function giveUpOrDelay({ state, record }: Job, error: Problem): void {
 export async function prepare(job: Job): Promise<void> {
   const discovered = await discoverAll(job);
   if (!discovered.ok) return giveUpOrDelay(job, discovered.problem);
+  if (job.state.flow) return job.record({ type: "run.prepared", discovered: discovered.value });
   const head = await renderHead(job, { fallbacks: 0, discovered: discovered.value });
   const reason = headChange(job.state.prefix, head);
   job.record(

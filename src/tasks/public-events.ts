@@ -27,7 +27,7 @@ function conversation(event: Recorded, taskId: string, forUser: boolean): Body |
     case "message.received":
       return { type: event.type, ...detail({ input: event.input, content: event.content }) };
     case "run.started":
-      return { type: event.type, ...detail({ agent: event.agent, version: event.version, limits: event.limits }) };
+      return { type: event.type, ...detail({ name: event.name, version: event.version, limits: event.limits }) };
     case "run.resumed":
       return { type: event.type, ...detail({ limits: event.limits }) };
     case "model.requested":
@@ -105,6 +105,7 @@ function workings(event: Recorded): Body | null {
         tool: event.tool,
         outcome: event.outcome,
         result: event.text,
+        source_id: event.source,
         handle: handleOf(event.seq),
       };
     case "note.added":
@@ -113,8 +114,11 @@ function workings(event: Recorded): Body | null {
       return { type: event.type, ...event.update };
     case "skill.loaded":
     case "message.joined": {
-      const skills = event.type === "skill.loaded" ? [event.skill] : event.skills;
-      return skills ? { type: "skills.loaded", skills: skills.map(({ name, version }) => ({ name, version })) } : null;
+      const skills = (event.type === "skill.loaded" ? [event.skill] : (event.skills ?? [])).map(
+        ({ name, version }) => ({ name, version }),
+      );
+      const memories = (event.type === "message.joined" && event.memories) || [];
+      return skills.length + memories.length > 0 ? { type: "context.added", skills, memories } : null;
     }
     case "context.compacted":
       return {
@@ -127,6 +131,31 @@ function workings(event: Recorded): Body | null {
       return event.reason === "fallback" ? { type: "model.fell_back", model: event.head?.endpoint.model } : null;
     case "run.delayed":
       return { type: event.type, cause: event.cause, retry_at: isoTime(event.retry_at) };
+    case "child.assigned":
+      return {
+        type: event.type,
+        call_id: event.assignment.call,
+        child_id: event.child,
+        message: event.message,
+        input: event.input,
+      };
+    case "child.reported": {
+      const { status, output, stop_reason, error } = event.report;
+      return status === "running"
+        ? null
+        : { type: event.type, child_id: event.child, name: event.name, status, output, stop_reason, error };
+    }
+    case "flow.step_started":
+      return { type: "workflow.step_started", step: event.step, items: event.items.length };
+    case "flow.item_ended": {
+      const { result } = event;
+      const rest = "output" in result ? { output: result.output, ...result.findings } : { error: result.error };
+      return { type: "workflow.item_ended", step: event.step, index: event.index, status: result.status, ...rest };
+    }
+    case "flow.step_ended":
+      return { type: "workflow.step_ended", step: event.step, skipped: event.skipped === true };
+    case "flow.fell_back":
+      return { type: "workflow.fell_back" };
     case "run.recovered":
       return { type: event.type };
     default:

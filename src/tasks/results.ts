@@ -1,4 +1,5 @@
 import { contextBudget } from "../agent/context-size.ts";
+import type { Tool } from "../agent/definitions.ts";
 import type { EventOf, Outcome } from "../agent/events.ts";
 import type { Call, TaskState } from "../agent/state.ts";
 import { digest } from "../common/hash.ts";
@@ -6,13 +7,18 @@ import { asText, isObject, type Json } from "../common/json.ts";
 import { preview } from "../common/text.ts";
 import { clip } from "../prompt/handles.ts";
 import { tagged } from "../prompt/markup.ts";
+import { sourceId } from "../teams/lineage.ts";
 import { toolboxOf, unwrap } from "../tools/toolbox.ts";
 
 const DEFAULT_RESULT_CHARS = 10_000;
+const MAX_VALUE_CHARS = 1_000_000;
+const RETRIEVING = new Set(["ask_user", "fetch_page", "search_memory"]);
 
 export interface Finish {
   outcome: Outcome;
   text: string;
+  /** The result as data. Only a workflow reads it. */
+  value?: Json;
   fatal?: true;
   /** Reading stopped before the end of the result. */
   truncated?: true;
@@ -24,39 +30,74 @@ export function resultText(value: Json | undefined): string {
   return text.trim() ? text : "(done, with no output)";
 }
 
+/** Built-ins that only work on what the model gave them are no source: it could have them say anything. */
+function isSource(tool: Tool | undefined): boolean {
+  return tool !== undefined && (tool.kind !== "builtin" || RETRIEVING.has(tool.name));
+}
+
+function argumentsOf(state: TaskState, call: Call): Json {
+  if (call.work && call.work.kind !== "tool") return null;
+  return call.args ?? call.wire.fault?.text ?? unwrap(toolboxOf(state), call.wire).args ?? null;
+}
+
+/** A workflow gets a result as data, and holds it in memory until its task ends. */
+function forWorkflow({
+  outcome,
+  text,
+  value,
+  truncated,
+}: Finish): Pick<EventOf<"tool.finished">, "outcome" | "text" | "value"> {
+  if (outcome === "ok" && (truncated || text.length > MAX_VALUE_CHARS)) {
+    return {
+      outcome: "error",
+      text: "The result is over 1,000,000 characters, which is the most that a step may give.",
+    };
+  }
+  return { outcome, text: preview(text.toWellFormed(), outcome === "ok" ? 200 : 2000), value: value ?? null };
+}
+
 /** The event that closes a call. `offset` is how many events are recorded before it, since its handle is its own seq. */
 export function finished(state: TaskState, call: Call, finish: Finish, offset: number = 0): EventOf<"tool.finished"> {
   const { outcome, fatal, truncated } = finish;
-  const toolbox = toolboxOf(state);
-  const tool = toolbox.find(call.tool);
-  const args = call.args ?? call.wire.fault?.text ?? unwrap(toolbox, call.wire).args ?? null;
-  const compared = tool?.repeat_key && isObject(args) ? tool.repeat_key.map((key) => args[key]) : args;
+  const seq = state.seq + offset + 1;
+  const tool = call.work && call.work.kind !== "tool" ? undefined : toolboxOf(state).find(call.tool);
+  const args = argumentsOf(state, call);
+  const source = outcome === "ok" && isSource(tool) ? sourceId(state.task, seq) : undefined;
+  const { id, since, attempts } = call;
+  const event = {
+    type: "tool.finished",
+    call: id,
+    tool: call.tool,
+    since,
+    attempts,
+    args_preview: preview(asText(args), 200),
+    source,
+    fatal,
+  } as const;
+  if (call.work) {
+    const result = forWorkflow(finish);
+    const isLost = outcome === "ok" && result.outcome !== "ok" && call.writes;
+    return { ...event, ...result, outcome: isLost ? "unknown" : result.outcome };
+  }
 
   const whole = (outcome === "ok" ? finish.text : `Error: ${finish.text}`).toWellFormed();
-  const shown = clip(
-    whole,
-    state.seq + offset + 1,
-    tool?.max_result_chars ?? DEFAULT_RESULT_CHARS,
-    contextBudget(state).threshold / 2,
-  );
+  const shown = clip(whole, seq, tool?.max_result_chars ?? DEFAULT_RESULT_CHARS, contextBudget(state).threshold / 2);
+  const isCited = source !== undefined && state.task.lineage?.duty?.kind === "cite";
   const text = [
+    isCited && `[source ${source}]`,
     call.edited && `A person changed the arguments to ${JSON.stringify(args)} before approving.`,
     shown,
     truncated && "[The answer was larger than 5 MB, and reading stopped there.]",
   ]
     .filter(Boolean)
     .join("\n");
+  const compared = tool?.repeat_key && isObject(args) ? tool.repeat_key.map((key) => args[key]) : args;
   return {
-    type: "tool.finished",
-    call: call.id,
-    tool: call.tool,
-    since: call.since,
-    attempts: call.attempts,
-    args_preview: preview(asText(args), 200),
+    ...event,
     outcome,
-    text: call.detached ? tagged("result", text, { tool: call.tool, call: call.id }) : text,
-    attachment: shown === whole ? undefined : whole,
+    text: call.detached ? tagged("result", text, { tool: call.tool, call: id }) : text,
+    // A claim is checked against what the tool said, and not against what the runtime put around it.
+    attachment: shown === whole && !isCited ? undefined : whole,
     fingerprint: outcome === "cancelled" ? undefined : digest([call.tool, compared, whole]).slice(0, 16),
-    fatal,
   };
 }

@@ -1,4 +1,4 @@
-import type { Action, Caller, Event, PendingKind } from "../agent/events.ts";
+import type { Action, Caller, Event, PendingItem, PendingKind } from "../agent/events.ts";
 import type { JournalReader } from "../agent/journal.ts";
 import type { Call, TaskState } from "../agent/state.ts";
 import { digest } from "../common/hash.ts";
@@ -22,6 +22,7 @@ const actions: Record<PendingKind, readonly Action[]> = {
   question: ["answer", "reject"],
   client_tool: ["answer", "reject"],
   unknown_outcome: ["answer", "reject", "retry"],
+  review: ["approve", "reject"],
 };
 
 /** The kinds that the task's own user answers. The others need the scope `approve`. */
@@ -40,6 +41,7 @@ function rejection({ tool }: Call, kind: PendingKind, comment: string | undefine
     question: "The user declined to answer.",
     client_tool: `The client did not run ${tool}.`,
     unknown_outcome: `${tool} got no answer, and a person has confirmed that it did not take effect.`,
+    review: "A person rejected it.",
   }[kind];
   return { outcome: "rejected", text: comment ? `${said}\nTheir comment: ${comment}` : said };
 }
@@ -67,14 +69,30 @@ function settled(state: TaskState, call: Call, decision: Decision, by: Caller | 
 }
 
 export function expire(state: TaskState, call: Call): Event[] {
-  const finish: Finish =
-    call.pending?.kind === "unknown_outcome"
-      ? {
-          outcome: "unknown",
-          text: `${call.tool} got no answer and may have taken effect. Nobody has checked. Do not repeat it.`,
-        }
-      : { outcome: "rejected", text: `Nobody answered in time, so ${call.tool} was not carried out.` };
-  return settled(state, call, { action: "reject" }, null, finish);
+  const kind = call.pending?.kind ?? "approval";
+  const text = {
+    approval: `Nobody approved it in time, so ${call.tool} was not run.`,
+    question: "The user did not answer in time. Go on without the answer, or say what you need.",
+    client_tool: `The client gave no result for ${call.tool} in time. It may have run, so check before you repeat it.`,
+    unknown_outcome: `${call.tool} got no answer and may have taken effect. Nobody has checked. Do not repeat it.`,
+    review: "Nobody decided in time.",
+  }[kind];
+  return settled(state, call, { action: "reject" }, null, {
+    outcome: kind === "unknown_outcome" ? "unknown" : "rejected",
+    text,
+  });
+}
+
+/** What a decision gives the call, or null when the call is now to run. */
+function resultOf(call: Call, item: PendingItem, { action, value, comment }: Decision): Finish | null {
+  if (action === "reject") return rejection(call, item.kind, comment);
+  const given = value === undefined && item.kind === "review" ? item.value : value;
+  if (action !== "answer" && item.kind !== "review") return null;
+  return {
+    outcome: "ok",
+    value: given,
+    text: given === undefined ? `A person has confirmed that ${call.tool} took effect.` : resultText(given),
+  };
 }
 
 function faultsOf(state: TaskState, call: Call, kind: PendingKind, { action, args, value }: Decision): Detail[] {
@@ -82,8 +100,11 @@ function faultsOf(state: TaskState, call: Call, kind: PendingKind, { action, arg
   if (!actions[kind].includes(action)) {
     return [{ path: "action", message: `An item of kind ${kind} takes ${actions[kind].join(" or ")}, not ${action}` }];
   }
-  if (args !== undefined && action !== "approve") return [{ path: "args", message: "Only approve takes args" }];
-  if (value !== undefined && action !== "answer") return [{ path: "value", message: "Only answer takes a value" }];
+  if (args !== undefined && (action !== "approve" || kind === "review"))
+    return [{ path: "args", message: "Only the approval of a call takes args" }];
+  if (kind === "review" && action === "approve") return [];
+  if (value !== undefined && action !== "answer")
+    return [{ path: "value", message: "Only answer, and the approval of a review, take a value" }];
   if (value === undefined)
     return action === "answer" && isForUser(kind) ? [{ path: "value", message: "Required" }] : [];
   return (tool ? checkResult(tool, value) : []).map(({ path, message }) => ({
@@ -139,9 +160,5 @@ export function settle(
   const faults = faultsOf(state, call, kind, decision);
   if (faults.length > 0) return invalid(faults);
 
-  const { action, value, comment } = decision;
-  const text = value === undefined ? `A person has confirmed that ${call.tool} took effect.` : resultText(value);
-  const finish: Finish | null =
-    action === "reject" ? rejection(call, kind, comment) : action === "answer" ? { outcome: "ok", text } : null;
-  return ok(settled(state, call, decision, by, finish));
+  return ok(settled(state, call, decision, by, resultOf(call, call.pending, decision)));
 }

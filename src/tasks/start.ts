@@ -1,61 +1,104 @@
-import type { Definitions } from "../agent/definitions.ts";
+import { type Pinned, subjectOf } from "../agent/definitions.ts";
 import type { EventOf, TaskInfo } from "../agent/events.ts";
 import { effectiveLimits } from "../agent/limits.ts";
 import type { TaskState } from "../agent/state.ts";
 import { catalogOf, pin, requirePrices } from "../catalog/pin.ts";
+import type { Frozen } from "../catalog/reference.ts";
 import type { Limits } from "../catalog/schemas/agent.ts";
-import { ok, type Result } from "../common/result.ts";
+import type { Json } from "../common/json.ts";
+import { validate } from "../common/json-schema.ts";
+import { type Failure, invalid, ok, type Result } from "../common/result.ts";
 import type { Services } from "../services.ts";
 import { missingSetting, OPENAI_URL } from "../settings.ts";
+import { withDuty } from "../teams/duties.ts";
+import { searchMemoryTool } from "../tools/builtins/memory.ts";
+import { readSourceTool } from "../tools/builtins/team.ts";
 import { checkBudget } from "./budgets.ts";
 import { endRun } from "./ending.ts";
+import { linkOf } from "./ids.ts";
 import type { Job } from "./job.ts";
+import { recallScope } from "./recall.ts";
 
 export interface Admitted {
-  definitions: Definitions;
+  definitions: Pinned;
   limits: Limits;
 }
 
-export function pinFor(services: Services, { tenant, agent }: TaskInfo): Promise<Result<Definitions>> {
-  return pin(catalogOf(services.db, tenant, services), services, agent);
+/** Adds what depends on the task and not on the definition: a child's duty, and the tool for a memory that it has. */
+function tailored(pinned: Pinned, task: TaskInfo): Pinned {
+  if (!pinned.agent) return pinned;
+  const duty = task.lineage?.duty;
+  const added = [
+    ...(duty?.kind === "supervise" && duty.sources.length > 0 ? [readSourceTool.tool] : []),
+    ...(recallScope(task, pinned.agent) ? [searchMemoryTool.tool] : []),
+  ];
+  if (!duty && added.length === 0) return pinned;
+  return { ...pinned, agent: duty ? withDuty(pinned.agent, duty) : pinned.agent, tools: [...pinned.tools, ...added] };
+}
+
+/** A child gets the versions that its parent pinned, and any other task the latest that its reference means. */
+export async function pinFor(services: Services, task: TaskInfo, frozen?: Frozen): Promise<Result<Pinned>> {
+  const pinned = await pin(catalogOf(services.db, task.tenant, services), services, linkOf(task), frozen);
+  return pinned.ok ? ok(tailored(pinned.value, task)) : pinned;
 }
 
 /** Whether a run may begin with these definitions: its settings are there, its limits can be kept, and budget is left. */
 export async function admit(
   { db, settings }: Services,
   task: TaskInfo,
-  definitions: Definitions,
+  definitions: Pinned,
 ): Promise<Result<Admitted>> {
-  const { agent, models } = definitions;
+  const subject = subjectOf(definitions);
+  const limits = effectiveLimits(subject.limits, task.limits, task.may_raise_limits);
   if (!settings.secretsKey.ok) return settings.secretsKey;
-  if (models.main[0]?.deployment && !settings.provider.apiKey && settings.provider.baseUrl === OPENAI_URL) {
-    return missingSetting("OPENAI_API_KEY", "OpenAI is the provider unless OPENAI_BASE_URL names another.");
+  if (definitions.agent) {
+    const { models } = definitions;
+    if (models.main[0]?.deployment && !settings.provider.apiKey && settings.provider.baseUrl === OPENAI_URL) {
+      return missingSetting("OPENAI_API_KEY", "OpenAI is the provider unless OPENAI_BASE_URL names another.");
+    }
   }
-  const limits = effectiveLimits(agent.limits, task.limits, task.may_raise_limits);
-  const priced = requirePrices(models, limits, agent.budget);
+  const priced = requirePrices(definitions, limits, subject.budget);
   if (!priced.ok) return priced;
-  const affordable = await checkBudget(db, task, agent);
+  const affordable = await checkBudget(db, task, subject);
   return affordable.ok ? ok({ definitions, limits }) : affordable;
 }
 
-export async function admitLatest(services: Services, task: TaskInfo): Promise<Result<Admitted>> {
-  const definitions = await pinFor(services, task);
+export async function admitLatest(services: Services, task: TaskInfo, frozen?: Frozen): Promise<Result<Admitted>> {
+  const definitions = await pinFor(services, task, frozen);
   return definitions.ok ? admit(services, task, definitions.value) : definitions;
 }
 
+export function checkInput(definitions: Pinned, input: Json): Failure | null {
+  const { input_schema } = subjectOf(definitions);
+  const faults = input_schema ? validate(input_schema, input) : [];
+  if (faults.length === 0) return null;
+  return invalid(
+    faults.map(({ path, message }) => ({ path: path ? `input.${path}` : "input", message })),
+    "invalid_input",
+  );
+}
+
+/** Admits a run whose input is already stored. A child's first input has been checked by nobody yet. */
+export async function admitFirst(services: Services, state: TaskState, frozen?: Frozen): Promise<Result<Admitted>> {
+  const admitted = await admitLatest(services, state.task, frozen);
+  const [first] = state.inbox;
+  const unchecked = admitted.ok && state.task.lineage && first?.seq === state.goal_seq;
+  return (unchecked && checkInput(admitted.value.definitions, first.input)) || admitted;
+}
+
 /** The definitions, unless the journal has them already. */
-export function ifChanged(state: TaskState | null, definitions: Definitions): Definitions | undefined {
+export function ifChanged(state: TaskState | null, definitions: Pinned): Pinned | undefined {
   return state && JSON.stringify(state.definitions) === JSON.stringify(definitions) ? undefined : definitions;
 }
 
 export function runStarted(state: TaskState | null, { definitions, limits }: Admitted): EventOf<"run.started"> {
-  const { name, version } = definitions.agent;
-  return { type: "run.started", agent: name, version, definitions: ifChanged(state, definitions), limits };
+  const { name, version } = subjectOf(definitions);
+  return { type: "run.started", name, version, definitions: ifChanged(state, definitions), limits };
 }
 
-/** Starts a run for messages that came too late for the one before. Any other run is started by its request. */
+/** Starts a child's run, or one for messages that came too late for the run before. Any other is started by its request. */
 export async function startRun({ state, services, record }: Job): Promise<void> {
-  const admitted = await admitLatest(services, state.task);
+  const admitted = await admitFirst(services, state, state.assignment?.frozen);
   if (admitted.ok) record(runStarted(state, admitted.value));
   else record(...endRun(state, { type: "run.failed", error: admitted.problem, output: null }));
 }

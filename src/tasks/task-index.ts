@@ -1,19 +1,22 @@
 import { z } from "zod";
-import { decide } from "../agent/decide.ts";
 import { pendingItems, type TaskState } from "../agent/state.ts";
 import { type Page, type PageRequest, toPage } from "../common/page.ts";
+import { preview } from "../common/text.ts";
 import { isoTime } from "../common/time.ts";
 import { type Database, type Statement, sql, when } from "../db/database.ts";
 import { notErased, tombstone } from "../db/tombstones.ts";
 import { forgetTask } from "../memory/forget.ts";
+import { eraseCached } from "../workflows/cache.ts";
 import { addSpend } from "./budgets.ts";
+import { subjectKey } from "./ids.ts";
 import { pendingSchema, pendingView, summaryOf, type TaskSummary, taskView } from "./view.ts";
 
 /** Larger arguments are left out of the inbox and read from the task. */
 const INBOX_ARGS_CHARS = 16_000;
 
 export const inboxItemSchema = pendingSchema.extend({
-  agent: z.string(),
+  agent: z.string().optional(),
+  workflow: z.string().optional(),
   user: z.string().nullable(),
   created_at: z.iso.datetime(),
 });
@@ -30,19 +33,22 @@ export interface IndexEntry {
   inbox: InboxItem[] | null;
 }
 
-/** When the task next has something to do by itself. */
-export function dueAt(state: TaskState, now: number): number | null {
-  const next = decide(state, now, new Set());
-  return next.type === "wait" ? next.until : now;
-}
-
 export function indexEntry(state: TaskState, due_at: number | null): IndexEntry {
   const summary = summaryOf(taskView(state));
   const inbox = pendingItems(state).map((item): InboxItem => {
     const view = pendingView(summary.id, item);
-    const fits = JSON.stringify([item.args, item.message]).length <= INBOX_ARGS_CHARS;
-    const context = { agent: summary.agent, user: summary.user, created_at: isoTime(item.since) };
-    return { ...view, ...context, ...(fits ? {} : { args: undefined, message: undefined }) };
+    const fits = JSON.stringify([item.args, item.value, item.message]).length <= INBOX_ARGS_CHARS;
+    const context = {
+      agent: summary.agent,
+      workflow: summary.workflow,
+      user: summary.user,
+      created_at: isoTime(item.since),
+    };
+    return {
+      ...view,
+      ...context,
+      ...(fits ? {} : { args: undefined, value: undefined, message: item.message && preview(item.message, 1000) }),
+    };
   });
   return {
     tenant: state.task.tenant,
@@ -55,15 +61,16 @@ export function indexEntry(state: TaskState, due_at: number | null): IndexEntry 
 
 /** Safe to repeat and to reorder: it changes nothing once a higher `seq` or a tombstone is there. */
 export function writeIndex({ tenant, summary, cost_usd, due_at, inbox }: IndexEntry): Statement[] {
-  const { id, seq, status, agent, user, parent_id } = summary;
+  const { id, seq, status, user, parent_id } = summary;
+  const subject = subjectKey(summary);
   const upsert = sql`
-    INSERT INTO tasks SELECT ${id}, ${tenant}, ${seq}, ${status}, ${agent}, ${user}, ${parent_id},
+    INSERT INTO tasks SELECT ${id}, ${tenant}, ${seq}, ${status}, ${subject}, ${user}, ${parent_id},
       ${Date.parse(summary.created_at)}, ${due_at}, ${cost_usd}, ${JSON.stringify(summary)}
     WHERE ${notErased(id)}
     ON CONFLICT DO UPDATE SET seq = excluded.seq, status = excluded.status, due_at = excluded.due_at,
       cost_usd = excluded.cost_usd, summary = excluded.summary
     WHERE excluded.seq > seq OR (excluded.seq = seq AND excluded.due_at IS NOT due_at)`;
-  const spend = cost_usd > 0 ? [addSpend({ id, tenant, user, agent }, cost_usd, Date.parse(summary.updated_at))] : [];
+  const spend = cost_usd > 0 ? [addSpend({ id, tenant, user, subject }, cost_usd, Date.parse(summary.updated_at))] : [];
   if (!inbox) return [...spend, upsert];
 
   const isLatest = sql`(SELECT seq FROM tasks WHERE id = ${id}) = ${seq}`;
@@ -82,6 +89,7 @@ export function writeIndex({ tenant, summary, cost_usd, due_at, inbox }: IndexEn
 export function eraseIndex(taskId: string): Statement[] {
   return [
     tombstone(taskId),
+    eraseCached(taskId),
     sql`DELETE FROM pending WHERE task_id = ${taskId}`,
     sql`DELETE FROM tasks WHERE id = ${taskId}`,
     ...forgetTask(taskId),
@@ -91,6 +99,7 @@ export function eraseIndex(taskId: string): Statement[] {
 export interface TaskFilter extends PageRequest {
   status?: string;
   agent?: string;
+  workflow?: string;
   user?: string;
   parent?: string;
 }
@@ -112,10 +121,10 @@ function pageOf<T>(rows: ListedRow[], limit: number): Page<T> {
 
 /** Newest first. */
 export async function listTasks(db: Database, tenant: string, filter: TaskFilter): Promise<Page<TaskSummary>> {
-  const { status = null, agent = null, user = null, parent = null, limit, cursor } = filter;
+  const { status = null, user = null, parent = null, limit, cursor } = filter;
   const rows = await db.all<ListedRow>(sql`
     SELECT id, created_at, summary AS json FROM tasks WHERE tenant = ${tenant}
-    ${when(status, sql`AND status = ${status}`)} ${when(agent, sql`AND agent = ${agent}`)}
+    ${when(status, sql`AND status = ${status}`)} ${when(filter.agent ?? filter.workflow, sql`AND subject = ${subjectKey(filter)}`)}
     ${when(user, sql`AND user = ${user}`)} ${when(parent, sql`AND parent_id = ${parent}`)}
     ${when(cursor, sql`AND (created_at, id) < (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""})`)}
     ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}`);

@@ -1,7 +1,9 @@
 import type { Page } from "../common/page.ts";
 import type { Result } from "../common/result.ts";
 import type { Env } from "../settings.ts";
-import type { Span } from "../traces/spans.ts";
+import type { Letter, Relay } from "../teams/letters.ts";
+import type { Source } from "../teams/sources.ts";
+import type { Trace } from "../traces/trace.ts";
 import type { Command, Creation } from "./commands.ts";
 import type { Audience, PublicEvent } from "./public-events.ts";
 import type { IndexEntry } from "./task-index.ts";
@@ -16,6 +18,7 @@ export interface Once {
 export interface Accepted {
   task: TaskView;
   entry: IndexEntry;
+  relay: Relay | null;
 }
 
 /**
@@ -29,11 +32,17 @@ export interface TaskObject {
   events(after: number, limit: number, audience: Audience): Promise<Result<Page<PublicEvent>>>;
   /** Server-sent events. Null when the task has ended and the reader has seen all. */
   stream(after: number, audience: Audience): Promise<Result<ReadableStream<Uint8Array> | null>>;
-  trace(): Promise<Result<Span[]>>;
+  trace(): Promise<Result<Trace>>;
+  /** Stores a letter from a parent or a child. It fails only when the task is gone. */
+  deliver(letter: Letter): Promise<Result<Relay | null>>;
+  /** The id of the task at the top of its tree. */
+  root(): Promise<Result<string>>;
+  source(seq: number): Promise<Source | null>;
   stepRequest(step: number): Promise<Result<string>>;
   /** Gives the value that this key was first offered with. */
   remember(value: number, once: Once | undefined): Promise<Result<number>>;
-  erase(): Promise<Result<null>>;
+  /** `evenIfAbsent` leaves a tombstone for a child whose first letter may still be on its way. */
+  erase(options?: { evenIfAbsent?: boolean }): Promise<Result<null>>;
   wake(): Promise<IndexEntry | null>;
 }
 

@@ -1,18 +1,23 @@
 import { z } from "zod";
+import { treePending } from "../agent/children.ts";
+import { subjectOf } from "../agent/definitions.ts";
 import type { PendingItem } from "../agent/events.ts";
-import { pendingItems, type TaskState } from "../agent/state.ts";
+import type { TaskState } from "../agent/state.ts";
 import { statusOf } from "../agent/statechart.ts";
-import { parseReference } from "../catalog/reference.ts";
 import { json, jsonObject } from "../catalog/schemas/fields.ts";
 import { asText } from "../common/json.ts";
 import { preview } from "../common/text.ts";
 import { isoTime } from "../common/time.ts";
+import { isDegraded } from "../teams/letters.ts";
+import { ancestorsOf } from "../teams/lineage.ts";
+import { stepViewSchema, stepViews } from "../workflows/view.ts";
+import { nameOf } from "./ids.ts";
 import { isForUser } from "./settle.ts";
 
 const PREVIEW_CHARS = 160;
 
 export const statusSchema = z.enum(["running", "waiting", "completed", "stopped", "failed", "cancelled"]);
-export const pendingKindSchema = z.enum(["approval", "question", "client_tool", "unknown_outcome"]);
+export const pendingKindSchema = z.enum(["approval", "question", "client_tool", "unknown_outcome", "review"]);
 
 export const pendingSchema = z.object({
   id: z.string(),
@@ -20,6 +25,8 @@ export const pendingSchema = z.object({
   kind: pendingKindSchema,
   tool: z.string().optional(),
   args: jsonObject.optional(),
+  step: z.string().optional(),
+  value: json.optional(),
   message: z.string().optional(),
   expires_at: z.iso.datetime(),
 });
@@ -28,7 +35,8 @@ export type PendingView = z.infer<typeof pendingSchema>;
 export const taskSchema = z
   .object({
     id: z.string(),
-    agent: z.string(),
+    agent: z.string().optional(),
+    workflow: z.string().optional(),
     version: z.int().nullable(),
     run: z.int(),
     seq: z.int(),
@@ -40,8 +48,24 @@ export const taskSchema = z
     status: statusSchema,
     state: z.string().meta({ description: "The statechart's state, for diagnosis only" }),
     output: json,
-    stop_reason: z.enum(["max_steps", "repetition", "timeout", "max_tokens", "max_cost", "unknown_outcome"]).nullable(),
+    stop_reason: z
+      .enum([
+        "max_steps",
+        "repetition",
+        "timeout",
+        "max_tokens",
+        "max_cost",
+        "review_limit",
+        "rejected",
+        "unknown_outcome",
+        "halted",
+      ])
+      .nullable(),
     error: z.object({ code: z.string(), message: z.string() }).nullable(),
+    degraded: z
+      .boolean()
+      .meta({ description: "The output is a fallback's, or rests on a draft that passed no review" }),
+    steps: z.array(stepViewSchema).optional(),
     pending: z.array(pendingSchema),
     working_memory: z.object({
       goal: z.string(),
@@ -61,26 +85,29 @@ export const taskSchema = z
 export type TaskView = z.infer<typeof taskSchema>;
 
 export const summarySchema = taskSchema
-  .omit({ output: true, pending: true, working_memory: true })
+  .omit({ output: true, pending: true, steps: true, working_memory: true })
   .extend({ input_preview: z.string(), output_preview: z.string().nullable() })
   .meta({ id: "TaskSummary" });
 export type TaskSummary = z.infer<typeof summarySchema>;
 
-export function pendingView(task_id: string, { id, kind, tool, args, message, expires_at }: PendingItem): PendingView {
-  return { id, task_id, kind, tool, args, message, expires_at: isoTime(expires_at) };
+export function pendingView(
+  task_id: string,
+  { id, kind, tool, args, step, value, message, expires_at }: PendingItem,
+): PendingView {
+  return { id, task_id, kind, tool, args, step, value, message, expires_at: isoTime(expires_at) };
 }
 
 export function taskView(state: TaskState): TaskView {
   const { task, ending, usage } = state;
   return {
     id: task.id,
-    agent: parseReference(task.agent).name,
-    version: state.definitions?.agent.version ?? null,
+    [task.workflow === undefined ? "agent" : "workflow"]: nameOf(task),
+    version: state.definitions && subjectOf(state.definitions).version,
     run: state.run.number,
     seq: state.seq,
     user: task.user,
     metadata: task.metadata,
-    parent_id: null,
+    parent_id: ancestorsOf(task)[0] ?? null,
     created_at: isoTime(state.created_at),
     updated_at: isoTime(state.updated_at),
     status: statusOf(state.phase),
@@ -88,13 +115,15 @@ export function taskView(state: TaskState): TaskView {
     output: ending?.output ?? null,
     stop_reason: ending?.type === "run.stopped" ? ending.reason : null,
     error: ending?.type === "run.failed" ? { code: ending.error.code, message: ending.error.message } : null,
-    pending: pendingItems(state).map((item) => pendingView(task.id, item)),
+    degraded: isDegraded(state),
+    steps: stepViews(state),
+    pending: treePending(state).map((item) => pendingView(item.task_id, item)),
     working_memory: state.working,
     usage: { ...usage, cost_usd: state.unpriced ? null : Number(usage.cost_usd.toFixed(10)) },
   };
 }
 
-export function summaryOf({ output, pending: _, working_memory, error, ...rest }: TaskView): TaskSummary {
+export function summaryOf({ output, pending: _, steps: __, working_memory, error, ...rest }: TaskView): TaskSummary {
   return {
     ...rest,
     error: error && { code: error.code, message: preview(error.message, 2 * PREVIEW_CHARS) },
@@ -112,6 +141,8 @@ export function errorForUser({ code }: { code: string }): { code: string; messag
 export function viewForUser(task: TaskView): Partial<TaskView> {
   const { id, run, seq, status, output, stop_reason, error, pending, created_at, updated_at } = task;
   const own = pending.filter(({ kind }) => isForUser(kind));
+  // A workflow that stops shows its steps' outputs, which are not for its user.
+  const shown = task.workflow === undefined || status === "completed" ? output : null;
   return {
     id,
     run,
@@ -119,7 +150,7 @@ export function viewForUser(task: TaskView): Partial<TaskView> {
     created_at,
     updated_at,
     status,
-    output,
+    output: shown,
     stop_reason,
     error: error && errorForUser(error),
     pending: own,

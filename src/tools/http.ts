@@ -67,7 +67,7 @@ function classify(
     const shaped = http.result === undefined ? ok(body) : renderTemplate(http.result, seen);
     if (shaped.ok) return { kind: "done", value: shaped.value };
     const unread = `The call went through, but its answer could not be read: ${shaped.problem.message}`;
-    return { kind: "error", message: writes ? `${unread}\nDo not repeat it.` : unread };
+    return { kind: "error", message: writes ? `${unread}\nDo not repeat it.` : unread, accepted: true };
   }
   if (http.fatal !== undefined && holds(http.fatal, seen)) return { kind: "error", message: message(), fatal: true };
   if (status >= 500 || (redirected && writes)) return { kind: "unanswered", message: message(), retry_after_ms };
@@ -75,7 +75,7 @@ function classify(
     return { kind: "busy", message: message(), retry_after_ms };
   const unjudged = typeof verdict !== "boolean" && writes && status < 300;
   const doubt = "The answer has an unexpected form, and the call may have taken effect. Check before you repeat it.";
-  return { kind: "error", message: unjudged ? `${doubt}\n${message()}` : message() };
+  return { kind: "error", message: unjudged ? `${doubt}\n${message()}` : message(), accepted: unjudged || undefined };
 }
 
 async function exchange(

@@ -17,7 +17,7 @@ export function answeredBy(tool: Tool): PendingKind | null {
 export async function prepareCall(context: ToolContext, tool: Tool, call: Invocation): Promise<Result<Send>> {
   switch (tool.kind) {
     case "http":
-      return prepareHttp(context, tool.http, tool.effect, call);
+      return prepareHttp(context, tool.http, tool.effect, call, tool.parameters);
     case "mcp":
       return prepareMcp(context, tool, call);
     case "code":

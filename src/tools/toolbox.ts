@@ -1,11 +1,12 @@
-import type { Definitions, Tool } from "../agent/definitions.ts";
+import type { Definitions, Pinned, Tool } from "../agent/definitions.ts";
 import type { Dialect } from "../agent/endpoint.ts";
 import type { ToolCall, ToolSpec } from "../agent/messages.ts";
-import { definitionsOf, type TaskState } from "../agent/state.ts";
+import { pinnedOf, type TaskState } from "../agent/state.ts";
 import { isObject, type Json, parseExact } from "../common/json.ts";
 import { wireNames, wireSchema } from "../models/wire-tools.ts";
 import { builtins } from "./builtins/index.ts";
-import { byName, describeTool } from "./listing.ts";
+import { delegateTool } from "./builtins/team.ts";
+import { byName, describeTool, ownTools } from "./listing.ts";
 
 const CALL_TOOL = "call_tool";
 
@@ -17,15 +18,25 @@ export interface Toolbox {
   wireName(tool: Tool): string;
 }
 
-function assemble({ agent, tools, skills }: Definitions, discovered: Tool[]): Toolbox {
-  const own = [...tools, ...discovered.filter(({ name }) => !tools.some((tool) => tool.name === name))];
-  const added = [
+/** The tools that the runtime gives an agent without being asked. */
+function addedTools({ agent, skills, team }: Definitions, own: Tool[]): Tool[] {
+  const members = Object.values(team);
+  const names = [
     agent.working_memory && "update_working_memory",
     "read_archive",
     ...(own.some(({ defer }) => defer) ? ["search_tools", CALL_TOOL] : []),
     skills.length > 0 && "load_skill",
+    members.length > 0 && "collect_results",
   ];
-  const all = [...own, ...added.flatMap((name) => (name && builtins.get(name)?.tool) || [])];
+  return [
+    ...names.flatMap((name) => (name && builtins.get(name)?.tool) || []),
+    ...(members.length > 0 ? [delegateTool(members)] : []),
+  ];
+}
+
+function assemble(definitions: Pinned, discovered: Tool[]): Toolbox {
+  const own = ownTools(definitions, discovered);
+  const all = definitions.agent ? [...own, ...addedTools(definitions, own)] : own;
   const aliases = wireNames(all.map(({ name }) => name));
   const wireName = ({ name }: Tool): string => aliases.get(name) ?? name;
   const index = new Map(all.flatMap((tool) => [[wireName(tool), tool] as const, [tool.name, tool] as const]));
@@ -35,7 +46,7 @@ function assemble({ agent, tools, skills }: Definitions, discovered: Tool[]): To
 const assembled = new WeakMap<object, Toolbox>();
 
 export function toolboxOf(state: Pick<TaskState, "definitions" | "discovered">): Toolbox {
-  const definitions = definitionsOf(state);
+  const definitions = pinnedOf(state);
   // Each run lists its servers anew, so a list of discovered tools belongs to one set of definitions.
   const key = state.discovered.length > 0 ? state.discovered : definitions;
   const toolbox = assembled.get(key) ?? assemble(definitions, state.discovered);

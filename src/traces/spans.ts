@@ -1,12 +1,8 @@
 import { z } from "zod";
-import type { Recorded, RecordedOf } from "../agent/events.ts";
-import type { JournalReader } from "../agent/journal.ts";
-import type { TaskState } from "../agent/state.ts";
-import { hasEnded } from "../agent/statechart.ts";
-import { parseReference } from "../catalog/reference.ts";
-import { sha256 } from "../common/hash.ts";
+import type { Recorded, RecordedOf, TaskInfo } from "../agent/events.ts";
+import { asText } from "../common/json.ts";
 import { preview } from "../common/text.ts";
-import { isoTime } from "../common/time.ts";
+import { nameOf } from "../tasks/ids.ts";
 
 const PREVIEW_CHARS = 120;
 
@@ -16,7 +12,7 @@ export const spanSchema = z
     parent_id: z.string().nullable(),
     task_id: z.string(),
     run: z.int(),
-    kind: z.enum(["run", "model", "tool", "wait", "compaction"]),
+    kind: z.enum(["run", "model", "tool", "wait", "compaction", "step", "message"]),
     name: z.string(),
     status: z.enum(["ok", "error", "running"]),
     started_at: z.iso.datetime(),
@@ -38,7 +34,10 @@ export interface SpanRecord extends Pick<Span, "run" | "kind" | "name" | "status
 export const SPAN_EVENTS = [
   "model.replied",
   "model.failed",
-  "model.embedded",
+  "model.helped",
+  "child.assigned",
+  "child.reported",
+  "flow.step_ended",
   "tool.finished",
   "pending.settled",
   "context.compacted",
@@ -49,7 +48,7 @@ export const SPAN_EVENTS = [
 ] as const satisfies Recorded["type"][];
 type SpanEvent = RecordedOf<(typeof SPAN_EVENTS)[number]>;
 
-function describe(event: SpanEvent, agent: string): Pick<SpanRecord, "kind" | "name" | "status" | "attributes"> {
+function describe(event: SpanEvent, task: TaskInfo): Pick<SpanRecord, "kind" | "name" | "status" | "attributes"> {
   switch (event.type) {
     case "model.replied":
     case "model.failed": {
@@ -71,12 +70,12 @@ function describe(event: SpanEvent, agent: string): Pick<SpanRecord, "kind" | "n
       };
       return { kind: "model", name: event.model, status: "ok", attributes };
     }
-    case "model.embedded":
+    case "model.helped":
       return {
         kind: "model",
         name: event.model,
         status: "ok",
-        attributes: { purpose: "embedding", usage: event.usage, cost_usd: event.cost_usd },
+        attributes: { purpose: event.purpose, usage: event.usage, cost_usd: event.cost_usd },
       };
     case "tool.finished": {
       const { call: call_id, outcome, attempts, args_preview, text } = event;
@@ -93,6 +92,36 @@ function describe(event: SpanEvent, agent: string): Pick<SpanRecord, "kind" | "n
       const { call: call_id, tool, action, by } = event;
       return { kind: "wait", name: event.kind, status: by ? "ok" : "error", attributes: { call_id, tool, action, by } };
     }
+    case "child.assigned": {
+      const to = { task_id: event.child, name: nameOf({ agent: event.member.split("/")[1] }) };
+      const attributes = {
+        from: { task_id: task.id, name: nameOf(task) },
+        to,
+        call_id: event.assignment.call,
+        text: preview(asText(event.input), PREVIEW_CHARS),
+      };
+      return { kind: "message", name: event.message, status: "ok", attributes };
+    }
+    case "child.reported": {
+      const { status, output, error, stop_reason } = event.report;
+      const text = preview(
+        status === "completed" ? asText(output) : (error?.message ?? stop_reason ?? status),
+        PREVIEW_CHARS,
+      );
+      const attributes = {
+        from: { task_id: event.child, name: event.name },
+        to: { task_id: task.id, name: nameOf(task) },
+        text,
+      };
+      return {
+        kind: "message",
+        name: status === "completed" ? "result" : "error",
+        status: status === "completed" ? "ok" : "error",
+        attributes,
+      };
+    }
+    case "flow.step_ended":
+      return { kind: "step", name: event.step, status: "ok", attributes: { skipped: event.skipped } };
     case "context.compacted": {
       const attributes = {
         tokens_before: event.tokens_before,
@@ -110,57 +139,26 @@ function describe(event: SpanEvent, agent: string): Pick<SpanRecord, "kind" | "n
             ? { code: event.error.code, message: preview(event.error.message, 2 * PREVIEW_CHARS) }
             : undefined,
       };
-      return { kind: "run", name: agent, status: event.type === "run.completed" ? "ok" : "error", attributes };
+      return { kind: "run", name: nameOf(task), status: event.type === "run.completed" ? "ok" : "error", attributes };
     }
   }
 }
 
-export function spanRecord(event: SpanEvent, agent: string): SpanRecord {
+/** A report that a child is still at work, and a call's end that only repeats a report, make no span. */
+export function spanRecord(event: SpanEvent, task: TaskInfo): SpanRecord | null {
+  if (event.type === "child.reported" && (event.report.status === "running" || event.report.status === "waiting"))
+    return null;
+  if (
+    event.type === "tool.finished" &&
+    task.workflow !== undefined &&
+    (event.tool.includes("/") || event.tool === "reins_person")
+  )
+    return null;
   return {
     seq: event.seq,
     run: event.run,
     start: "since" in event ? event.since : event.at,
     end: event.at,
-    ...describe(event, agent),
+    ...describe(event, task),
   };
-}
-
-function openSpans({ run, calls, phase, seq }: TaskState, agent: string): SpanRecord[] {
-  if (hasEnded(phase)) return [];
-  const open: Pick<SpanRecord, "kind" | "name" | "start" | "attributes">[] = [
-    { kind: "run", name: agent, start: run.since, attributes: {} },
-  ];
-  if (run.request) {
-    const { model, since, purpose, step, attempt } = run.request;
-    open.push({ kind: "model", name: model, start: since, attributes: { purpose, step, attempt } });
-  }
-  for (const { id: call_id, tool, status, since, pending } of calls) {
-    if (pending) open.push({ kind: "wait", name: pending.kind, start: pending.since, attributes: { call_id, tool } });
-    else if (status === "running") open.push({ kind: "tool", name: tool, start: since, attributes: { call_id } });
-  }
-  return open.map((span, index) => ({ ...span, seq: seq + 1 + index, run: run.number, status: "running", end: null }));
-}
-
-/** A task's whole trace, from its journal, so it is never behind and outlives D1's copy. */
-export function traceOf(state: TaskState, journal: JournalReader): Span[] {
-  const agent = parseReference(state.task.agent).name;
-  const task_id = state.task.id;
-  const idOf = (key: string): string => sha256(`${task_id} ${key}`).slice(0, 16);
-  const spans = new Map<string, Span>();
-  const closed = Array.from(journal.ofType(SPAN_EVENTS), (event) => spanRecord(event, agent));
-  for (const { seq, start, end, ...span } of [...closed, ...openSpans(state, agent)]) {
-    // A resumed run ends more than once, and its latest end stands.
-    const runId = idOf(`run ${span.run}`);
-    const [id, parent_id] = span.kind === "run" ? [runId, null] : [idOf(String(seq)), runId];
-    const times = {
-      started_at: isoTime(start),
-      ended_at: end === null ? null : isoTime(end),
-      duration_ms: end === null ? null : end - start,
-    };
-    spans.set(id, { id, parent_id, task_id, ...span, ...times });
-  }
-  const isRun = (span: Span): number => Number(span.kind === "run");
-  return [...spans.values()].sort(
-    (a, b) => a.run - b.run || isRun(b) - isRun(a) || a.started_at.localeCompare(b.started_at),
-  );
 }

@@ -133,6 +133,7 @@ export function useReins({ vars = {}, tracesDb = false } = {}) {
       for (const [name, skill] of Object.entries(skills)) await world.api.put(`/v1/skills/${name}`, skill);
       world.agent = {
         instructions: "Help the user.",
+        memory: { recall: false, write: "off" },
         tools: Object.keys(tools),
         skills: Object.keys(skills),
         ...agent,

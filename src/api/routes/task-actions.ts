@@ -7,10 +7,11 @@ import { json, jsonObject, reference, text } from "../../catalog/schemas/fields.
 import { digest, randomHex } from "../../common/hash.ts";
 import { isoTime } from "../../common/time.ts";
 import type { Command, Creation } from "../../tasks/commands.ts";
-import { newTaskId } from "../../tasks/ids.ts";
+import { newTaskId, ownerOf, TASK_ID } from "../../tasks/ids.ts";
 import { type IndexEntry, writeIndex } from "../../tasks/task-index.ts";
-import type { Once } from "../../tasks/task-object.ts";
+import { type Once, withTask } from "../../tasks/task-object.ts";
 import { taskSchema } from "../../tasks/view.ts";
+import type { Relay } from "../../teams/letters.ts";
 import { ApiError, must } from "../errors.ts";
 import { type Incoming, type Route, route } from "../route.ts";
 import { secretReply } from "./access.ts";
@@ -78,19 +79,29 @@ async function confirmIndexed({ services }: Incoming, entry: IndexEntry): Promis
   }
 }
 
+/** Carries a child's news up to the root at once. The child's own outbox does the same a moment later. */
+async function relayUp({ services, principal }: Incoming, first: Relay | null): Promise<void> {
+  for (let relay = first; relay; ) {
+    const { to, letter } = relay;
+    const delivered = await withTask(services.env, principal.tenant, to, (parent) => parent.deliver(letter));
+    relay = delivered.ok ? delivered.value : null;
+  }
+}
+
+/** `owner` is the task that carries the command out: the one in the URL, or the one below it that has the item. */
 async function submit(
   input: Incoming & { query: { wait: number }; body: unknown },
   id: string,
   command: Creation | Command,
+  owner: string = id,
 ): Promise<Response> {
   // A request without a key gets one here, so that the Worker's own retry of the call is safe.
   const once = onceOf(input, input.body) ?? { key: randomHex(16), digest: "" };
-  const { task, entry } = await onTask(input, id, (object) => object.submit(command, once));
-  const waits = task.status === "running" && input.query.wait > 0;
-  const [latest] = await Promise.all([
-    waits ? awaitRest(input, id, input.query.wait) : task,
-    confirmIndexed(input, entry),
-  ]);
+  const { task, entry, relay } = await onTask(input, owner, (object) => object.submit(command, once));
+  await relayUp(input, relay);
+  const { wait } = input.query;
+  const isStale = owner !== id || (task.status === "running" && wait > 0);
+  const [latest] = await Promise.all([isStale ? awaitRest(input, id, wait) : task, confirmIndexed(input, entry)]);
   return Response.json(shownTo(input, latest), { status: latest.status === "running" ? 202 : 200 });
 }
 
@@ -111,19 +122,32 @@ export const taskActionRoutes: Route[] = [
     scopes: ["run"],
     body: withInput(
       message.extend({
-        agent: reference,
+        agent: reference.optional(),
+        workflow: reference.optional(),
         user: text.max(256).nullish(),
         metadata: jsonObject
           .refine((value) => JSON.stringify(value).length <= MAX_METADATA_CHARS, "At most 16,384 characters as JSON")
           .default({}),
         limits: limitOverrides.default({}),
       }),
-    ),
+    )
+      .refine(({ agent, workflow }) => (agent === undefined) !== (workflow === undefined), {
+        path: ["agent"],
+        message: "Give either an agent or a workflow",
+      })
+      .refine(({ workflow, content }) => !workflow || !content, {
+        path: ["content"],
+        message: "A workflow takes only input",
+      })
+      .refine(({ workflow, limits }) => !workflow || (limits.max_steps ?? limits.max_repeats) === undefined, {
+        path: ["limits"],
+        message: "A workflow's limits are timeout_s, max_tokens and max_cost_usd",
+      }),
     handle(input) {
       const { tenant, scopes } = input.principal;
-      const { agent, user = null, metadata, limits, ...first } = input.body;
+      const { agent, workflow, user = null, metadata, limits, ...first } = input.body;
       const id = newTaskId(tenant, input.request.headers.get("Idempotency-Key") ?? undefined);
-      const task = { id, tenant, agent, user, metadata, limits, may_raise_limits: scopes.includes("manage") };
+      const task = { id, tenant, agent, workflow, user, metadata, limits, may_raise_limits: scopes.includes("manage") };
       return submit(input, id, { type: "create", task, ...first });
     },
   }),
@@ -183,13 +207,14 @@ export const taskActionRoutes: Route[] = [
       const { principal, params } = input;
       const { actor, ...decision } = input.body;
       const by = callerOf(principal, principal.task_id === undefined ? actor : undefined);
-      return submit(input, params.id, {
-        type: "settle",
-        id: params.pending_id,
-        decision,
-        by,
-        may_approve: principal.scopes.includes("approve"),
-      });
+      const may_approve = principal.scopes.includes("approve");
+      const owner = TASK_ID.test(ownerOf(params.pending_id)) ? ownerOf(params.pending_id) : params.id;
+      return submit(
+        input,
+        params.id,
+        { type: "settle", id: params.pending_id, decision, by, may_approve, via: params.id },
+        owner,
+      );
     },
   }),
   route({
@@ -215,7 +240,7 @@ export const taskActionRoutes: Route[] = [
     method: "DELETE",
     path: "/v1/tasks/{id}",
     operation: "eraseTask",
-    summary: "Erase a task and its traces",
+    summary: "Erase a task, its children and their traces",
     scopes: ["manage"],
     params: taskParams,
     response: taskParams.extend({ deleted: z.literal(true) }),

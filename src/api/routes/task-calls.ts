@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Result } from "../../common/result.ts";
 import { TASK_ID } from "../../tasks/ids.ts";
-import { type TaskObject, withTask } from "../../tasks/task-object.ts";
+import { type TaskObject, wasCutOff, withTask } from "../../tasks/task-object.ts";
 import { type TaskView, viewForUser } from "../../tasks/view.ts";
 import { found, must } from "../errors.ts";
 import type { Incoming } from "../route.ts";
@@ -20,9 +20,16 @@ export async function onTask<T>(
   return must(await withTask(services.env, principal.tenant, id, call));
 }
 
-export function awaitRest(incoming: Incoming, id: string, seconds: number): Promise<TaskView> {
+/** A wait outlasts any number of restarts of the task's object. */
+export async function awaitRest(incoming: Incoming, id: string, seconds: number): Promise<TaskView> {
   const until = Date.now() + seconds * 1000;
-  return onTask(incoming, id, (task) => task.read(until - Date.now()));
+  for (;;) {
+    try {
+      return await onTask(incoming, id, (task) => task.read(until - Date.now()));
+    } catch (error) {
+      if (!wasCutOff(error) || Date.now() >= until) throw error;
+    }
+  }
 }
 
 export function shownTo({ principal }: Incoming, task: TaskView): Partial<TaskView> {

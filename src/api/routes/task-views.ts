@@ -2,8 +2,12 @@ import { z } from "zod";
 import { jsonObject } from "../../catalog/schemas/fields.ts";
 import { publicEventSchema } from "../../tasks/public-events.ts";
 import { inboxItemSchema, listInbox, listTasks } from "../../tasks/task-index.ts";
+import { withTask } from "../../tasks/task-object.ts";
 import { pendingKindSchema, statusSchema, summarySchema, taskSchema } from "../../tasks/view.ts";
+import { locateSource } from "../../teams/lineage.ts";
 import { spanSchema } from "../../traces/spans.ts";
+import { type Trace, treeSpans } from "../../traces/trace.ts";
+import { found } from "../errors.ts";
 import { pageOf, pageQuery, type Route, route } from "../route.ts";
 import { parse } from "../validate.ts";
 import { awaitRest, onTask, shownTo, taskParams, waitQuery } from "./task-calls.ts";
@@ -21,6 +25,7 @@ export const taskViewRoutes: Route[] = [
     query: pageQuery.extend({
       status: statusSchema.optional(),
       agent: z.string().min(1).optional(),
+      workflow: z.string().min(1).optional(),
       user: z.string().min(1).optional(),
       parent: z.string().min(1).optional(),
     }),
@@ -73,10 +78,32 @@ export const taskViewRoutes: Route[] = [
     ...reading,
     path: "/v1/tasks/{id}/trace",
     operation: "getTrace",
-    summary: "Read a task's spans",
+    summary: "Read the spans of a task and its children",
     params: taskParams,
     response: z.object({ spans: z.array(spanSchema) }),
-    handle: async (input) => ({ spans: await onTask(input, input.params.id, (task) => task.trace()) }),
+    async handle(input) {
+      const { services, principal, params } = input;
+      const child = async (id: string): Promise<Trace | null> => {
+        const trace = await withTask(services.env, principal.tenant, id, (task) => task.trace());
+        return trace.ok ? trace.value : null;
+      };
+      return { spans: await treeSpans(await onTask(input, params.id, (task) => task.trace()), child) };
+    },
+  }),
+  route({
+    ...reading,
+    path: "/v1/tasks/{id}/sources/{source_id}",
+    operation: "getSource",
+    summary: "Read the whole of a tool result in this task's tree, by the id that claims cite",
+    params: taskParams.extend({ source_id: z.string() }),
+    response: z.object({ id: z.string(), task_id: z.string(), tool: z.string(), text: z.string() }),
+    async handle(input) {
+      const { services, principal, params } = input;
+      const place = locateSource(await onTask(input, params.id, (task) => task.root()), params.source_id);
+      const source =
+        place && (await withTask(services.env, principal.tenant, place.task_id, (task) => task.source(place.seq)));
+      return { id: params.source_id, ...found(source ?? undefined, "such source in this task's tree") };
+    },
   }),
   route({
     ...reading,

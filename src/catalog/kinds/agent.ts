@@ -16,6 +16,7 @@ export const agentKind: KindRules<AgentDefinition> = {
   check: (agent) => [
     ...repeats("tools", agent.tools),
     ...repeats("skills", agent.skills),
+    ...repeats("agents", agent.agents),
     ...(agent.input_schema ? checkSchema(agent.input_schema, "input_schema") : []),
     ...(agent.output_schema ? checkSchema(agent.output_schema, "output_schema") : []),
   ],
@@ -25,5 +26,6 @@ export const agentKind: KindRules<AgentDefinition> = {
     { kind: "models", ref: "embedding", path: "" },
     ...agent.tools.map((ref, index): Link => ({ kind: "tools", ref, path: `tools.${index}` })),
     ...agent.skills.map((ref, index): Link => ({ kind: "skills", ref, path: `skills.${index}` })),
+    ...agent.agents.map((ref, index): Link => ({ kind: "agents", ref, path: `agents.${index}` })),
   ],
 };

@@ -14,7 +14,7 @@ const ANSWER = [...CALL, "response"];
 const OWN_HEADER = /^(?:idempotency-key|reins-signature(?:-previous)?|host|content-length|transfer-encoding)$/i;
 /** The tools that the runtime may add to any agent. Later ones will begin with `reins_`. */
 const RESERVED =
-  /^(?:update_working_memory|read_archive|search_tools|call_tool|load_skill|search_memory|delegate|collect_results|reins_.*)$/;
+  /^(?:update_working_memory|read_archive|search_tools|call_tool|load_skill|search_memory|delegate|collect_results|read_source|reins_.*)$/;
 
 type Target = { url: string; headers?: Record<string, string> };
 

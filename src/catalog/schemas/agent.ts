@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { host, jsonSchema, reference, text } from "./fields.ts";
+import { host, jsonSchema, name, reference, text } from "./fields.ts";
 
 export const MAX_TOOLS = 128;
 
-const limitFields = {
+export const limitFields = {
   max_steps: z.int().min(1).max(100_000),
   max_repeats: z.int().min(1).max(1000),
   timeout_s: z.number().positive().max(604_800),
@@ -23,6 +23,10 @@ const limits = z.strictObject({
 });
 export type Limits = z.infer<typeof limits>;
 
+export const budget = z
+  .strictObject({ usd_per_day: z.number().positive(), usd_per_user_per_day: z.number().positive() })
+  .partial();
+
 export const agentSchema = z.strictObject({
   description: text.max(1024).optional().meta({ description: "For people and for other agents; not in the prompt" }),
   instructions: text,
@@ -31,15 +35,21 @@ export const agentSchema = z.strictObject({
   model: reference.default("default"),
   tools: z.array(reference).max(MAX_TOOLS, `An agent has at most ${MAX_TOOLS} tools`).default([]),
   skills: z.array(reference).max(500).default([]),
+  agents: z.array(reference).max(32).default([]).meta({ description: "The agents that it may delegate to" }),
   fetch_hosts: z.array(host).max(100).optional().meta({ description: "The hosts that fetch_page may read" }),
   working_memory: z.boolean().default(true).meta({ description: "False removes the tool that keeps plan and facts" }),
   input_schema: jsonSchema.optional(),
   output_schema: jsonSchema.optional(),
   limits: limits.prefault({}),
-  budget: z
-    .strictObject({ usd_per_day: z.number().positive(), usd_per_user_per_day: z.number().positive() })
-    .partial()
-    .optional(),
+  budget: budget.optional(),
+  memory: z
+    .strictObject({
+      recall: z.boolean().default(true),
+      write: z.enum(["on_success", "review", "off"]).default("on_success"),
+      pools: z.array(name).max(16).default([]),
+      max_tokens: z.int().min(50).max(20_000).default(1000).meta({ description: "For what one message recalls" }),
+    })
+    .prefault({}),
   context: z
     .strictObject({
       max_tokens: z.int().min(1000).default(64_000),

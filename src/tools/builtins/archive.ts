@@ -1,9 +1,9 @@
 import { contextBudget } from "../../agent/context-size.ts";
 import type { Recorded } from "../../agent/events.ts";
 import type { JournalReader } from "../../agent/journal.ts";
-import { asText } from "../../common/json.ts";
 import { preview, sliceText } from "../../common/text.ts";
 import { fit, handleOf, seqOf } from "../../prompt/handles.ts";
+import { spokenText } from "../../prompt/input.ts";
 import type { Attempt } from "../attempt.ts";
 import { builtin, done, refuse } from "./builtin.ts";
 import { findPassages } from "./passages.ts";
@@ -15,10 +15,7 @@ const PAGE_CHARS = 8000;
 function originalOf(journal: JournalReader, event: Recorded | undefined): string | undefined {
   switch (event?.type) {
     case "message.received":
-      return [
-        asText(event.input),
-        ...(event.content ?? []).flatMap((part) => (part.type === "text" ? part.text : [])),
-      ].join("\n");
+      return spokenText(event);
     case "tool.finished":
       return journal.attachment(event.seq) ?? event.text;
     case "skill.loaded":

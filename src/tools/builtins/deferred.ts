@@ -1,7 +1,7 @@
 import { definitionsOf } from "../../agent/state.ts";
 import { preview } from "../../common/text.ts";
 import { rank } from "../../common/words.ts";
-import { byName, describeTool } from "../listing.ts";
+import { byName, describeTool, ownTools } from "../listing.ts";
 import { builtin, done } from "./builtin.ts";
 
 const SHOWN = 5;
@@ -13,7 +13,9 @@ export const searchTools = builtin<{ query: string }>({
   properties: { query: { type: "string", description: "A few keywords" } },
   required: ["query"],
   run({ query }, { state }) {
-    const deferred = [...definitionsOf(state).tools, ...state.discovered].filter(({ defer }) => defer).sort(byName);
+    const deferred = ownTools(definitionsOf(state), state.discovered)
+      .filter(({ defer }) => defer)
+      .sort(byName);
     const ranked = rank(
       query,
       deferred,

@@ -4,7 +4,9 @@ import { type Builtin, builtin } from "./builtin.ts";
 import { calculate } from "./calculate.ts";
 import { callTool, searchTools } from "./deferred.ts";
 import { fetchPage } from "./fetch-page.ts";
+import { searchMemoryTool } from "./memory.ts";
 import { loadSkillTool } from "./skills.ts";
+import { collectResults, readSourceTool } from "./team.ts";
 import { updateWorkingMemory } from "./working-memory.ts";
 
 /** An agent gets one of these by listing it. A tool of the same name in the catalog takes its place. */
@@ -39,7 +41,16 @@ export const optInBuiltins: Builtin[] = [
   }),
 ];
 
-const automatic = [updateWorkingMemory, readArchive, searchTools, callTool, loadSkillTool];
+const automatic = [
+  updateWorkingMemory,
+  readArchive,
+  searchTools,
+  callTool,
+  loadSkillTool,
+  searchMemoryTool,
+  collectResults,
+  readSourceTool,
+];
 
 export const builtins: ReadonlyMap<string, Builtin> = new Map(
   [...optInBuiltins, ...automatic].map((each) => [each.tool.name, each]),

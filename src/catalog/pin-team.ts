@@ -1,0 +1,44 @@
+import type { Member } from "../agent/definitions.ts";
+import { MAX_DEPTH } from "../agent/team.ts";
+import { invalid, ok, type Result } from "../common/result.ts";
+import { preview } from "../common/text.ts";
+import { rulesOf } from "./kinds.ts";
+import { linkKey } from "./reference.ts";
+import { freeze, isRunnable, type Node } from "./resolve.ts";
+import type { AgentDefinition } from "./schemas/agent.ts";
+
+/** The agent or workflow, and every one below it. */
+export function treeOf(node: Node): Node[] {
+  return [node, ...Object.values(node.links).flatMap((link) => (link && isRunnable(link) ? treeOf(link) : []))];
+}
+
+function memberOf(node: Node): Member {
+  const { description, role, instructions = "", input_schema, memory } = node.body as Partial<AgentDefinition>;
+  return {
+    kind: node.kind as Member["kind"],
+    name: node.name,
+    description: description ?? preview(role ?? instructions, 200),
+    input_schema,
+    remembers: memory !== undefined && memory.write !== "off",
+    frozen: freeze(node),
+  };
+}
+
+/** An agent at the greatest depth simply cannot delegate, but a workflow there could not run at all. */
+export function pinTeam(node: Node): Result<Record<string, Member>> {
+  const isCutOff = ({ kind, body, links }: Node): boolean =>
+    kind === "workflows" && (rulesOf(kind).links?.(body) ?? []).some((link) => !Object.hasOwn(links, linkKey(link)));
+  const tooDeep = treeOf(node).find(isCutOff);
+  if (tooDeep) {
+    return invalid([
+      {
+        path: "steps",
+        message: `The steps of '${tooDeep.name}' would be more than ${MAX_DEPTH} tasks deep. Nest less`,
+      },
+    ]);
+  }
+  const members = Object.entries(node.links).flatMap(([key, link]) =>
+    link && isRunnable(link) ? [[key, memberOf(link)] as const] : [],
+  );
+  return ok(Object.fromEntries(members));
+}

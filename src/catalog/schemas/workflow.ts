@@ -1,0 +1,75 @@
+import { z } from "zod";
+import { budget, limitFields } from "./agent.ts";
+import { json, jsonSchema, reference, rule, text } from "./fields.ts";
+
+const rounds = z.int().min(1).max(10).default(3);
+
+const verify = z.strictObject({
+  sources: z.boolean().default(false).meta({ description: "Every claim must quote a source that was retrieved" }),
+  checks: z
+    .array(z.strictObject({ rule, message: text }))
+    .max(20)
+    .optional()
+    .meta({ description: "Rules over `output`" }),
+  supervisor: reference.optional(),
+  max_rounds: rounds,
+});
+
+const review = z.strictObject({
+  agent: reference,
+  min_score: z.number().min(0).max(1).default(0.8),
+  max_rounds: rounds,
+  // biome-ignore lint/suspicious/noThenProperty: the API's name for it, and its value is never a function
+  then: z.enum(["human", "accept", "fail"]).default("human"),
+});
+
+const consensus = z.strictObject({
+  agents: z.array(reference).min(2).max(8),
+  compare: text.max(4000).default("output"),
+  agree: z.enum(["all", "majority"]).default("all"),
+  escalate: reference.default("human").meta({ description: "`human`, or an agent" }),
+});
+
+const approval = z.strictObject({
+  message: text,
+  value: json.optional(),
+  expires_s: z.number().positive().max(31_536_000).default(604_800),
+});
+
+const step = z.strictObject({
+  id: z.string().regex(/^[A-Za-z_]\w{0,63}$/, "A step's id has letters, digits and '_', so that steps.ID can name it"),
+  agent: reference.optional(),
+  tool: reference.optional(),
+  workflow: reference.optional(),
+  consensus: consensus.optional(),
+  approval: approval.optional(),
+  input: json.optional(),
+  needs: z.array(z.string()).max(100).optional(),
+  when: rule.optional(),
+  for_each: json.optional(),
+  concurrency: z.int().min(1).max(8).optional(),
+  on_error: z.enum(["fail", "skip"]).default("fail"),
+  retries: z.int().min(0).max(10).default(0),
+  cache_s: z.int().min(1).max(31_536_000).optional(),
+  verify: verify.optional(),
+  review: review.optional(),
+});
+export type Step = z.infer<typeof step>;
+
+export const workflowSchema = z.strictObject({
+  description: text.max(1024).optional(),
+  input_schema: jsonSchema.optional(),
+  context: text.max(8000).optional().meta({ description: "The goal and constraints, given to every agent" }),
+  steps: z.array(step).min(1).max(100),
+  output: json.optional().meta({ description: "The last step's output unless set" }),
+  limits: z
+    .strictObject({
+      timeout_s: limitFields.timeout_s.default(1800),
+      max_tokens: limitFields.max_tokens.default(10_000_000),
+      max_cost_usd: limitFields.max_cost_usd.optional(),
+    })
+    .prefault({}),
+  budget: budget.optional(),
+  fallback: z.strictObject({ agent: reference }).optional(),
+});
+export type WorkflowDefinition = z.infer<typeof workflowSchema>;

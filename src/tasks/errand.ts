@@ -1,0 +1,21 @@
+import type { ToolContext } from "../tools/context.ts";
+
+/**
+ * Work that a task owes the world after an event. It is stored in the event's transaction, and tried until it is
+ * done, beside the loop and never in its way. Like events, errands are a stored format.
+ */
+export type Errand =
+  | { kind: "to_child"; seq: number }
+  | { kind: "to_parent" }
+  | { kind: "cache"; seq: number }
+  | { kind: "memory"; run: number; seq: number }
+  | { kind: "erase_child"; tenant: string; child: string };
+
+/** Errands of one `lane` run one at a time, in the order of their keys. A key that is there already is replaced. */
+export interface Queued {
+  key: string;
+  lane: string;
+  errand: Errand;
+}
+
+export type ErrandContext = ToolContext;

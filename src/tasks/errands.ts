@@ -1,0 +1,71 @@
+import type { Recorded } from "../agent/events.ts";
+import type { TaskState } from "../agent/state.ts";
+import { hasEnded } from "../agent/statechart.ts";
+import type { Services } from "../services.ts";
+import { REPORTED } from "../teams/letters.ts";
+import { writeToChild, writeToParent } from "../teams/send.ts";
+import { writeCached } from "../workflows/cache.ts";
+import type { Errand, ErrandContext, Queued } from "./errand.ts";
+import { remember, writesMemory } from "./remember.ts";
+import { withTask } from "./task-object.ts";
+
+/** The errands that an event calls for. `state` is the state after it. */
+export function errandsOf(event: Recorded, state: TaskState): Queued[] {
+  const { seq, run } = event;
+  const queued = (lane: string, errand: Errand): Queued => ({
+    key: `${String(seq).padStart(10, "0")} ${lane}`,
+    lane,
+    errand,
+  });
+  const isChild = state.task.lineage !== undefined;
+  const reports =
+    REPORTED.has(event.type) ||
+    (hasEnded(state.phase) && (event.type === "task.assigned" || event.type === "model.helped"));
+  const succeeded = event.type === (isChild ? "task.accepted" : "run.completed");
+  return [
+    (event.type === "child.assigned" || event.type === "child.dismissed") &&
+      queued(event.child, { kind: "to_child", seq }),
+    isChild && reports && { key: "parent", lane: "parent", errand: { kind: "to_parent" } as const },
+    event.type === "flow.item_ended" && event.cache && queued("cache", { kind: "cache", seq }),
+    succeeded && writesMemory(state) && queued("memory", { kind: "memory", run, seq }),
+  ].filter((each) => typeof each === "object");
+}
+
+export function erasureErrands({ task, children }: TaskState): Queued[] {
+  return Object.values(children).map(({ id }) => ({
+    key: id,
+    lane: id,
+    errand: { kind: "erase_child", tenant: task.tenant, child: id },
+  }));
+}
+
+/** An errand that calls the outside world is given up in the end, and counts against an invocation's subrequests. */
+export function termsOf({ kind }: Errand): { attempts: number; subrequests: number } {
+  return kind === "memory" ? { attempts: 10, subrequests: 6 } : { attempts: Number.POSITIVE_INFINITY, subrequests: 0 };
+}
+
+async function keepOutput({ state, journal, services }: ErrandContext, seq: number): Promise<void> {
+  const event = journal.event(seq);
+  if (event?.type !== "flow.item_ended" || !event.cache || !("output" in event.result)) return;
+  await services.db.all(writeCached(state.task, event.cache, event.result.output, event.at));
+}
+
+/** Throws if it must be tried again. `context` is null once the task is erased. */
+export async function runErrand(errand: Errand, services: Services, context: ErrandContext | null): Promise<void> {
+  if (errand.kind === "erase_child") {
+    // A child that has the erasure stored finishes it by itself.
+    await withTask(services.env, errand.tenant, errand.child, (child) => child.erase({ evenIfAbsent: true }));
+    return;
+  }
+  if (!context) return;
+  switch (errand.kind) {
+    case "to_child":
+      return writeToChild(context, errand.seq);
+    case "to_parent":
+      return writeToParent(context);
+    case "cache":
+      return keepOutput(context, errand.seq);
+    case "memory":
+      return remember(context, errand);
+  }
+}

@@ -1,0 +1,44 @@
+import type { Work } from "../agent/flow.ts";
+import type { Call } from "../agent/state.ts";
+import { delegate } from "../teams/delegate.ts";
+import { checkClaims } from "../teams/sources.ts";
+import { readCached } from "../workflows/cache.ts";
+import { pendingId } from "./ids.ts";
+import type { Job } from "./job.ts";
+import { finished } from "./results.ts";
+
+/** Carries out a workflow's call that is not to a tool. The reads change nothing, so they need no record of intent. */
+export async function doWork(job: Job, call: Call, work: Exclude<Work, { kind: "tool" }>): Promise<void> {
+  const { state, services, record } = job;
+  switch (work.kind) {
+    case "child":
+      return record(...delegate(state, call, work));
+    case "person": {
+      const { step, message, value, expires_s } = work;
+      const expires_at = Date.now() + Math.ceil(expires_s * 1000);
+      const item = {
+        id: pendingId(state.task.id, state.seq + 1),
+        kind: "review",
+        step,
+        message,
+        value,
+        expires_at,
+      } as const;
+      return record({ type: "pending.opened", call: call.id, item });
+    }
+    case "cache": {
+      const value = await readCached(services.db, state.task.tenant, work.key, work.max_age_s);
+      return record(finished(state, call, { outcome: "ok", text: value ? "hit" : "miss", value }));
+    }
+    case "sources": {
+      const issues = await checkClaims(job, work.output);
+      return record(
+        finished(state, call, {
+          outcome: "ok",
+          text: issues.join("\n") || "Every claim has its source.",
+          value: { issues },
+        }),
+      );
+    }
+  }
+}

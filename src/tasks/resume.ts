@@ -1,0 +1,37 @@
+import type { Pinned } from "../agent/definitions.ts";
+import type { Event } from "../agent/events.ts";
+import type { TaskState } from "../agent/state.ts";
+import type { Frozen } from "../catalog/reference.ts";
+import { own } from "../common/json.ts";
+import { noteEvent } from "../prompt/notes.ts";
+import { type Admitted, ifChanged } from "./start.ts";
+
+function withModelsOf(pinned: Frozen, latest: Frozen | null | undefined): Frozen {
+  const links = Object.entries(pinned.links).map(([key, link]) => {
+    const fresh = latest ? own(latest.links, key) : undefined;
+    return [key, key.startsWith("models/") && fresh !== undefined ? fresh : link && withModelsOf(link, fresh)] as const;
+  });
+  return { ...pinned, links: Object.fromEntries(links) };
+}
+
+/** A resumed run keeps its definitions. Only models are looked up again, since a wrong one is a usual cause of failure. */
+export function withLatestModels(pinned: Pinned, latest: Pinned): Pinned {
+  const members = Object.entries(pinned.team).map(([key, member]) => {
+    return [key, { ...member, frozen: withModelsOf(member.frozen, own(latest.team, key)?.frozen) }] as const;
+  });
+  const team = Object.fromEntries(members);
+  return pinned.agent && latest.agent && latest.agent.model === pinned.agent.model
+    ? { ...pinned, team, models: latest.models }
+    : { ...pinned, team };
+}
+
+export function resumption(state: TaskState, { definitions, limits }: Admitted, keepSpent: boolean = false): Event[] {
+  const resumed: Event = {
+    type: "run.resumed",
+    limits,
+    definitions: ifChanged(state, definitions),
+    keep_spent: keepSpent || undefined,
+  };
+  const needsNote = state.run.closing?.told || state.history.at(-1)?.role === "assistant";
+  return needsNote ? [resumed, noteEvent(state, { kind: "resumed" })] : [resumed];
+}

@@ -1,0 +1,92 @@
+import { needsGrant, nextGrant } from "../agent/children.ts";
+import type { Event } from "../agent/events.ts";
+import type { Work } from "../agent/flow.ts";
+import { type Call, pinnedOf, type TaskState } from "../agent/state.ts";
+import { MAX_CHILDREN_A_RUN, type Report } from "../agent/team.ts";
+import { asText, type JsonObject, own, parseExact } from "../common/json.ts";
+import { type Finish, finished, resultText } from "../tasks/results.ts";
+import { contextOf } from "../workflows/scope.ts";
+import { pathOf, rootOf, taskAt } from "./lineage.ts";
+
+type ChildWork = Extract<Work, { kind: "child" }>;
+
+/** Reads a call of the tool `delegate`, whose arguments have passed its schema. */
+export function delegatedWork(state: TaskState, call: Call, args: JsonObject): ChildWork {
+  const [member = "", found] = Object.entries(pinnedOf(state).team).find(([, { name }]) => name === args.agent) ?? [];
+  const text = asText(args.task ?? "");
+  const input = found?.input_schema && found.input_schema.type !== "string" ? (parseExact(text) ?? text) : text;
+  // An agent that must cite can cite only what its own helpers have cited to it.
+  const duty = state.task.lineage?.duty?.kind === "cite" ? ({ kind: "cite" } as const) : undefined;
+  return { kind: "child", member, thread: call.id, message: "task", input, duty, retries: 0 };
+}
+
+function contextFor(state: TaskState): string | null {
+  const workflow = state.definitions?.workflow;
+  const context = workflow && state.flow ? contextOf(state, state.flow, workflow) : null;
+  return context?.ok ? context.value : (state.task.lineage?.context ?? null);
+}
+
+function assigned(state: TaskState, call: Call, work: ChildWork, inBackground: boolean): Event {
+  const { member, thread, message, input, duty } = work;
+  const known = own(state.children, thread);
+  if (!known && state.run.spent.children >= MAX_CHILDREN_A_RUN) {
+    return finished(state, call, {
+      outcome: "refused",
+      text: `This run has had ${MAX_CHILDREN_A_RUN} children, which is the limit.`,
+    });
+  }
+  const ordinal = known?.ordinal ?? Object.keys(state.children).length + 1;
+  const placeholder = `Started as call ${call.id}. Its result will follow. Go on with other work, or wait for it with collect_results.`;
+  return {
+    type: "child.assigned",
+    child: taskAt(rootOf(state.task), [...pathOf(state.task), ordinal]),
+    ordinal,
+    thread,
+    member,
+    assignment: { number: (known?.assignments ?? 0) + 1, call: call.id, grant: nextGrant(state) },
+    message,
+    input,
+    context: contextFor(state),
+    duty,
+    placeholder: inBackground && !call.detached ? placeholder : undefined,
+  };
+}
+
+/** Only a completed child's output goes on. Of any other, the parent learns only why. */
+function outcomeOf(
+  { status, output, stop_reason, error }: Report,
+  name: string,
+  child: string,
+  halted: boolean,
+): Finish {
+  if (status === "completed") return { outcome: "ok", text: resultText(output), value: output };
+  if (halted && stop_reason === "halted")
+    return { outcome: "cancelled", text: `The run ended before ${name} had finished.` };
+  const why = error ? `failed: ${error.message}` : stop_reason ? `stopped for ${stop_reason}.` : "was cancelled.";
+  const doubt =
+    stop_reason === "unknown_outcome" ? " A write of its may have taken effect, so do not have it done again." : "";
+  return {
+    outcome: "error",
+    text: `${name} (${child}) ${why}${doubt}`,
+    value: { stop_reason, code: error?.code ?? null },
+  };
+}
+
+/** Takes a call that goes to a child one stage on: to an assignment, or to its result. */
+export function delegate(state: TaskState, call: Call, work: ChildWork, inBackground: boolean = false): Event[] {
+  const { delegation } = call;
+  if (!delegation?.report || needsGrant(call)) return [assigned(state, call, work, inBackground)];
+  const member = own(pinnedOf(state).team, work.member);
+  const finish = outcomeOf(
+    delegation.report,
+    member?.name ?? work.member,
+    delegation.child,
+    delegation.halted === true,
+  );
+  // A workflow accepts a result only after its checks. An agent has none.
+  const accepts = finish.outcome === "ok" && !call.work && member?.remembers;
+  return [
+    finished(state, call, finish),
+    ...(accepts ? [{ type: "child.dismissed", child: delegation.child, how: "accept" } as const] : []),
+  ];
+}

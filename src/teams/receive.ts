@@ -1,0 +1,71 @@
+import { partialOutput } from "../agent/answer.ts";
+import type { Event } from "../agent/events.ts";
+import { isStarved } from "../agent/limits.ts";
+import type { TaskState } from "../agent/state.ts";
+import { hasEnded } from "../agent/statechart.ts";
+import { parseReference } from "../catalog/reference.ts";
+import { digest } from "../common/hash.ts";
+import type { Services } from "../services.ts";
+import { endRun } from "../tasks/ending.ts";
+import { resumption } from "../tasks/resume.ts";
+import { admitFirst, pinFor } from "../tasks/start.ts";
+import type { Letter } from "./letters.ts";
+
+type Assign = Extract<Letter, { type: "assign" }>;
+
+/** Gives the events for the state as it is once the reads are done. */
+type Plan = (state: TaskState | null) => Event[];
+
+const PARENT = { key_id: "parent", name: "parent" };
+
+/** The same call again: the child goes on from where it stopped, and never starts over. */
+async function planAgain(
+  before: TaskState,
+  services: Services,
+  { assignment }: Assign,
+): Promise<(state: TaskState) => Event[]> {
+  if (before.phase === "cancelled" && !before.flow)
+    return () => [{ type: "message.received", input: "Go on with your task." }];
+  if (before.phase !== "stopped" && before.phase !== "failed") return () => [];
+  const { limits } = before.run;
+  if (!limits || !before.definitions) {
+    const admitted = await admitFirst(services, before, assignment.frozen);
+    return (state) => (admitted.ok ? resumption(state, admitted.value) : []);
+  }
+  const repinned =
+    digest(assignment.frozen) === digest(before.assignment?.frozen) && before.phase === "stopped"
+      ? null
+      : await pinFor(services, before.task, assignment.frozen);
+  const definitions = repinned?.ok ? repinned.value : before.definitions;
+  return (state) => resumption(state, { definitions, limits }, isStarved(state));
+}
+
+async function planAssign(before: TaskState | null, services: Services, letter: Assign): Promise<Plan> {
+  const { task, assignment, input } = letter;
+  const again = before?.assignment?.call === assignment.call ? await planAgain(before, services, letter) : null;
+  return (state) => {
+    const assigned: Event = { type: "task.assigned", assignment };
+    const received: Event = { type: "message.received", input };
+    if (!state) return [{ type: "task.created", task }, assigned, received];
+    if ((state.assignment?.number ?? 0) >= assignment.number) return [];
+    return again ? [assigned, ...again(state)] : [assigned, received];
+  };
+}
+
+function dismissed(state: TaskState, how: Extract<Letter, { type: "dismiss" }>["how"]): Event[] {
+  if (how === "accept") return state.phase === "completed" && !state.accepted ? [{ type: "task.accepted" }] : [];
+  if (hasEnded(state.phase)) return [];
+  if (how === "halt") return [{ type: "run.halted", halt: { reason: "halted" } }];
+  return endRun(state, { type: "run.cancelled", by: PARENT, output: partialOutput(state) });
+}
+
+function reported(state: TaskState, { child: id, report }: Extract<Letter, { type: "report" }>): Event[] {
+  const child = Object.values(state.children).find((each) => each.id === id);
+  if (!child || child.seq >= report.seq) return [];
+  return [{ type: "child.reported", child: id, name: parseReference(child.member.split("/")[1] ?? "").name, report }];
+}
+
+export async function planLetter(before: TaskState | null, services: Services, letter: Letter): Promise<Plan> {
+  if (letter.type === "assign") return planAssign(before, services, letter);
+  return (state) => (!state ? [] : letter.type === "dismiss" ? dismissed(state, letter.how) : reported(state, letter));
+}
