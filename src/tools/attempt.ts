@@ -8,12 +8,7 @@ export type Attempt =
   /** `truncated`: reading stopped at MAX_RESULT_BYTES, and the value is the text up to there. */
   | { kind: "done"; value: Json; truncated?: true }
   /** The tool answered that it did not do it, or was never reached. `accepted`: it may have, and its answer is unreadable. */
-  | {
-      kind: "error";
-      message: string;
-      fatal?: true /** It answered 2xx, so a write may have taken effect. */;
-      accepted?: true;
-    }
+  | { kind: "error"; message: string; fatal?: true; accepted?: true }
   /** Nothing happened, and the same call may work later: a rate limit, or a handshake that failed. */
   | { kind: "busy"; message: string; retry_after_ms?: number }
   /** The call was sent and no clear answer came, so it may have taken effect. */

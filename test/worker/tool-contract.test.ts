@@ -51,7 +51,7 @@ describe("types", () => {
       },
     });
     expect((await world.run()).output).toContain(`{"id":"${id}"}`);
-    expect(world.sent("act")[0].text.match(/\d+/g)).toEqual([id, id]);
+    expect(world.sent("act")[0].text).toBe(`{"id":${id},"label":"${id}"}`);
   });
 });
 

@@ -240,6 +240,13 @@ describe("many tools", () => {
     expect(world.requests[0].tools[0].description).toBe('为订单开具发票\nExample: {"order":"A1"}');
   });
 
+  test("an agent with 128 tools sends no more than a provider takes, and finds the rest", async () => {
+    const tools = Object.fromEntries(Array.from({ length: 128 }, (_, n) => [`tool${n}`, {}]));
+    const script = steps(call("search_tools", { query: "tool127" }), call("call_tool", { name: "tool127" }), report);
+    const world = await reins.world({ script, tools });
+    expect((await world.run()).output).toMatch(/^\{"name":"tool127".*\|\{"ok":true\}$/s);
+  });
+
   test("a deferred tool is found, checked, approved and called, and the tool list never changes", async () => {
     const world = await reins.world({
       script: steps(
