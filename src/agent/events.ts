@@ -11,6 +11,16 @@ import type { WorkingUpdate } from "./working-memory.ts";
 /** Stored with every event. The types in this file are that format: add optional fields, or raise it and migrate. */
 export const FORMAT_VERSION = 1;
 
+/** What stands in for the world in an eval's trial. */
+export interface Trial {
+  eval_id: string;
+  /** Which of the eval's trials this is. */
+  key: string;
+  tool_mocks: JsonObject;
+  /** By tool or by step. */
+  pending: Record<string, "approve" | "reject">;
+}
+
 export interface TaskInfo {
   id: string;
   tenant: string;
@@ -22,6 +32,13 @@ export interface TaskInfo {
   limits: LimitOverrides;
   /** Whether `limits` may exceed the agent's. */
   may_raise_limits: boolean;
+  webhook_url?: string;
+  /** The W3C trace context that the task's spans belong to. */
+  traceparent?: string;
+  /** Set for an eval's trial, and for its children. */
+  trial?: Trial;
+  /** Set for a fork, and for its children. */
+  fork?: { task_id: string; step: number };
   /** Set for a child. */
   lineage?: Lineage;
 }

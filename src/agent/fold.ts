@@ -16,13 +16,22 @@ const endingMoves = {
   "run.cancelled": "CANCEL",
 } as const;
 
+/** These do not show that a read which was failing has come through. */
+const BESIDE_THE_RUN: ReadonlySet<Recorded["type"]> = new Set([
+  "run.delayed",
+  "run.recovered",
+  "message.received",
+  "model.helped",
+  "child.reported",
+] as const);
+
 /** Applies one event, in place: a copy for each event would make a step's cost grow with the history. */
 export function fold(state: TaskState | null, event: Recorded): TaskState {
   if (event.type === "task.created") return initialState(event);
   if (state === null) throw new Error(`A journal cannot begin with ${event.type}`);
   state.seq = event.seq;
   state.updated_at = event.at;
-  if (event.type !== "run.delayed" && event.type !== "message.received") state.run.delay = null;
+  if (!BESIDE_THE_RUN.has(event.type)) state.run.delay = null;
   apply(state, event);
   if (state.phase === "acting" && stepIsDone(state)) {
     placeResults(state);
@@ -189,6 +198,12 @@ function charge(
   spent.cost_usd += cost_usd ?? 0;
 }
 
+/** A request has ended here, whether it was answered or not, so nothing later may be merged into this message. */
+function markBoundary({ history }: TaskState): void {
+  const last = history.at(-1);
+  if (last) last.boundary = true;
+}
+
 function takeReply(state: TaskState, event: RecordedOf<"model.replied">): void {
   const { run } = state;
   const { text, calls, native } = event.reply;
@@ -198,8 +213,7 @@ function takeReply(state: TaskState, event: RecordedOf<"model.replied">): void {
   if (event.purpose === "summary") return;
 
   calibrate(state, event);
-  const last = state.history.at(-1);
-  if (last) last.boundary = true;
+  markBoundary(state);
   append(state, event.seq, { role: "assistant", text, calls, native });
   state.context.turns += 1;
   if (event.purpose === "step") {
@@ -217,5 +231,7 @@ function takeFailure(state: TaskState, event: RecordedOf<"model.failed">): void 
   charge(state, event, state.run.spent);
   state.run.request = null;
   state.run.failure = { purpose, error, count: attempt, retry_at };
-  if (error.class === "overflow" && purpose !== "summary") lowerCeiling(state);
+  if (purpose === "summary") return;
+  markBoundary(state);
+  if (error.class === "overflow") lowerCeiling(state);
 }

@@ -18,6 +18,7 @@ export function parseYaml(text: string): Result<Json> {
       logLevel: "error",
     });
     const [error] = document.errors;
+    if (error?.code === "RESOURCE_EXHAUSTION") return tooDeep();
     if (error) {
       const { line, col } = lineCounter.linePos(error.pos[0]);
       const hint = error.code === "BLOCK_AS_IMPLICIT_KEY" ? " Put quotes around a value that contains ': '." : "";

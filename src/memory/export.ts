@@ -17,7 +17,11 @@ import { userScope } from "./scope.ts";
 const TASKS_A_PAGE = 10;
 const EVENTS_A_CALL = 1000;
 
-const spendSchema = z.object({ agent: z.string(), day: z.iso.date(), usd: z.number() });
+const spendSchema = z.object({
+  subject: z.string().meta({ description: "As in agents/support" }),
+  day: z.iso.date(),
+  usd: z.number(),
+});
 const exportedTask = taskSchema.extend({ events: z.array(publicEventSchema), spans: z.array(spanSchema) });
 export const exportSchema = z.object({
   user: z.string(),
@@ -41,7 +45,7 @@ function readWhole({ env }: Services, tenant: string, id: string): Promise<UserE
       events.push(...page.value.data);
       after = page.value.next_cursor === null ? undefined : Number(decodeCursor(page.value.next_cursor)?.[0]);
     }
-    return view.ok && spans.ok ? [{ ...view.value, events, spans: spans.value }] : [];
+    return view.ok && spans.ok ? [{ ...view.value, events, spans: spans.value.spans }] : [];
   });
 }
 
@@ -69,7 +73,7 @@ export async function exportUser(
     profile: (await readProfile(db, tenant, user)) ?? null,
     spend: cursor
       ? []
-      : await db.all(sql`SELECT agent, day, usd FROM spend WHERE tenant = ${tenant} AND user = ${user}`),
+      : await db.all(sql`SELECT subject, day, usd FROM spend WHERE tenant = ${tenant} AND user = ${user}`),
     memories: memories.data,
     changes: changes.data,
     tasks: (await Promise.all(tasks.data.map(({ id }) => readWhole(services, tenant, id)))).flat(),

@@ -10,6 +10,9 @@ export function writesMemory({ task, definitions }: TaskState): boolean {
   return memory !== undefined && memory.write !== "off" && (task.user !== null || memory.pools.length > 0);
 }
 
+/** Keeping its own notes is no part of a procedure. */
+const OWN_TOOLS = new Set(["update_working_memory", "read_archive", "load_skill", "search_tools"]);
+
 type Gathered = Pick<FinishedRun, "turns" | "summaries" | "calls" | "recalled">;
 
 /** Takes what was said, and never a tool's result or the runtime's own text, so that nothing is learned from those. */
@@ -26,7 +29,7 @@ function gather({ journal }: ErrandContext, run: Gathered, event: Recorded): voi
   } else if (event.type === "context.compacted" && event.summary) run.summaries.push(event.summary);
   else if (event.type === "tool.finished" && event.tool === "search_memory")
     run.recalled.push(...event.text.split("\n"));
-  else if (event.type === "tool.finished")
+  else if (event.type === "tool.finished" && !OWN_TOOLS.has(event.tool))
     run.calls.push({ tool: event.tool, args: event.args_preview, outcome: event.outcome });
 }
 

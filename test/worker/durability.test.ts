@@ -209,6 +209,11 @@ describe.concurrent("resets without end", () => {
     expect([(await world.object(id, "state")).crashes, world.requests.length, world.calls.length]).toEqual([10, 20, 9]);
   });
 
+  test("a caller's wait outlasts five resets", async () => {
+    const { world, id } = await underFire(lookups(4), (count) => count % 2 === 1);
+    expect((await world.api.get(`/v1/tasks/${id}?wait=120`)).status).toBe("completed");
+  });
+
   test("invariant 7: a reset during the same model call every time fails the run after four paid calls", async () => {
     const { world, id } = await underFire(lookups(0), (count) => count <= 20);
     const task = await restInTheEnd(world, id);

@@ -370,3 +370,9 @@ describe("schemas", () => {
     expect(world.requests.map(({ messages }) => messages[0].text.split("\n")[0])).toEqual(['{"total":1}']);
   });
 });
+
+test("where roles alternate, a message after a failed request is not merged into the one already sent", async () => {
+  const world = await reins.world({ script: inTurn({ status: 401 }, "Done"), model: { profile: "mistral" } });
+  await world.say((await world.run()).id, "More");
+  expect(extendsRequest(world.requests[0].body, world.requests[1].body)).toBe(true);
+});

@@ -196,6 +196,17 @@ describe.each(["DB", "TRACES_DB"])("with spans in %s", (binding) => {
     expect(await world.rest(id)).toMatchObject({ status: "completed", output: "Done" });
   });
 
+  test("the sweep delivers the spans of a cancelled task whose alarm was lost", async () => {
+    const world = await reins.world({ script: () => call("pay"), tools: { pay: { approval: true } } });
+    const { id } = await world.run();
+    await eventually(() => alarm(world, id)).toBeGreaterThan(70_000);
+    await reins.set({ dropAlarms: true });
+    await world.api.post(`/v1/tasks/${id}/cancel`);
+    await reins.set({ dropAlarms: false });
+    await sweep();
+    await eventually(async () => (await spans(id)).map(({ kind }) => kind)).toContain("run");
+  });
+
   test("invariant 7: a task whose alarms never come is failed, not swept for ever", async () => {
     const world = await reins.world();
     await reins.set({ dropAlarms: true });
