@@ -15,6 +15,8 @@ export interface Env {
   EMBEDDING_MODEL?: string;
   ALLOW_PRIVATE_URLS?: string | boolean;
   TASK_LOCATION_HINT?: string;
+  TRACE_RETENTION_DAYS?: string | number;
+  TASK_RETENTION_DAYS?: string | number;
 }
 
 export interface Settings {
@@ -23,6 +25,8 @@ export interface Settings {
   provider: { baseUrl: string; apiKey: string | undefined };
   models: { default: string | undefined; fast: string | undefined; embedding: string | undefined };
   allowPrivate: boolean;
+  /** A null `taskDays` keeps tasks until they are erased. */
+  retention: { traceDays: number; taskDays: number | null };
 }
 
 export const OPENAI_URL = "https://api.openai.com/v1";
@@ -30,6 +34,14 @@ export const OPENAI_URL = "https://api.openai.com/v1";
 export function missingSetting(name: string, purpose: string): Failure {
   const how = `Set it with \`npx wrangler secret put ${name}\`, or in .dev.vars for local use.`;
   return fail("missing_setting", `${name} is not set. ${purpose} ${how}`);
+}
+
+/** A value that cannot be read must never delete anything early, so it counts as unset. */
+function readDays(name: string, value: string | number | undefined): number | null {
+  const text = String(value ?? "").trim();
+  if (/^\d+(?:\.\d+)?$/.test(text) && Number(text) > 0) return Number(text);
+  if (text) console.warn(`${name} is '${text}', and is ignored. Give a number of days above 0.`);
+  return null;
 }
 
 export function readSettings(env: Env): Settings {
@@ -49,5 +61,9 @@ export function readSettings(env: Env): Settings {
     provider: { baseUrl: read(env.OPENAI_BASE_URL) ?? OPENAI_URL, apiKey: read(env.OPENAI_API_KEY) },
     models: { default: read(env.MODEL), fast: read(env.FAST_MODEL), embedding: read(env.EMBEDDING_MODEL) },
     allowPrivate: String(env.ALLOW_PRIVATE_URLS) === "true",
+    retention: {
+      traceDays: readDays("TRACE_RETENTION_DAYS", env.TRACE_RETENTION_DAYS) ?? 30,
+      taskDays: readDays("TASK_RETENTION_DAYS", env.TASK_RETENTION_DAYS),
+    },
   };
 }
