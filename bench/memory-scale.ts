@@ -2,7 +2,7 @@
 // model is the stand-in. Two servers, one crowded, take turns with each query, so that both meet the same noise.
 import { startStandIn } from "../examples/stand-in/index.ts";
 import { type Item, type MemoryRig, startMemoryRig } from "./memory/rig.ts";
-import { median, type Row, type Suite } from "./suite.ts";
+import { median, type Row, type Suite, verdict } from "./suite.ts";
 
 const SIZES = [1000, 10_000];
 const OTHERS = { scopes: 100, each: 1000 };
@@ -45,9 +45,13 @@ async function measure(search: string, alone: MemoryRig, crowded: MemoryRig): Pr
     }
   }
   const p95 = (times: number[]): number => times.toSorted((a, b) => a - b)[Math.floor(times.length * 0.95)] ?? 0;
+  type Case = (typeof cases)[number];
+  const caseOf = (size: number, rig: MemoryRig): Case =>
+    cases.find((each) => each.size === size && each.rig === rig) as Case;
+  const within = (ratio: number, most: number): string =>
+    `${ratio.toFixed(2)}, ${verdict(`at most ${most}`, ratio <= most)}`;
   return cases.map(({ size, rig, times, rows }) => {
-    const timesOf = (size: number, rig: MemoryRig): number[] =>
-      cases.find((each) => each.size === size && each.rig === rig)?.times ?? [];
+    const [quiet, small] = [caseOf(size, alone), caseOf(Math.min(...SIZES), rig)];
     return {
       Search: search,
       "In the scope": size.toLocaleString("en"),
@@ -55,8 +59,9 @@ async function measure(search: string, alone: MemoryRig, crowded: MemoryRig): Pr
       "Rows read": median(rows).toFixed(0),
       "p50 ms": median(times).toFixed(1),
       "p95 ms": p95(times).toFixed(1),
-      "p50 / alone": (median(times) / median(timesOf(size, alone))).toFixed(2),
-      "p95 / at 1,000": (p95(times) / p95(timesOf(Math.min(...SIZES), rig))).toFixed(2),
+      "Rows / alone": rig === alone ? "" : within(median(rows) / median(quiet.rows), 1),
+      "p50 / alone": rig === alone ? "" : within(median(times) / median(quiet.times), 1.2),
+      "p95 / at 1,000": size === small.size ? "" : within(p95(times) / p95(small.times), 3),
     };
   });
 }

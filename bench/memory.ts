@@ -2,22 +2,31 @@
 import { DatabaseSync } from "node:sqlite";
 import { startMemoryRig } from "./memory/rig.ts";
 import { locomo, madial, type Scope } from "./memory/sets.ts";
-import type { Row, Suite } from "./suite.ts";
+import { type Row, type Suite, verdict } from "./suite.ts";
 
 const K = 10;
+/** How far fusion may fall below the better of its parts. */
+const FUSION_SLACK = 0.02;
 const SETS = [
-  { name: "LoCoMo turns", read: locomo, variable: "BENCH_EMBEDDINGS_EN", model: "all-MiniLM-L6-v2" },
+  {
+    name: "LoCoMo turns",
+    read: locomo,
+    variable: "BENCH_EMBEDDINGS_EN",
+    model: "all-MiniLM-L6-v2",
+    targets: { words: 0.66, fused: 0.72 },
+  },
   {
     name: "MADial Chinese",
     read: madial,
     variable: "BENCH_EMBEDDINGS_MULTI",
     model: "paraphrase-multilingual-MiniLM-L12-v2",
+    targets: { words: 0.61, fused: 0.68 },
   },
 ];
 
 type Searcher = (scope: Scope) => Promise<(query: string) => Promise<string[]>>;
 
-async function recallAtK(scopes: readonly Scope[], searcher: Searcher): Promise<string> {
+async function recallAtK(scopes: readonly Scope[], searcher: Searcher): Promise<number> {
   const shares: number[] = [];
   for (const scope of scopes) {
     const search = await searcher(scope);
@@ -26,7 +35,7 @@ async function recallAtK(scopes: readonly Scope[], searcher: Searcher): Promise<
       shares.push(relevant.filter((id) => found.includes(id)).length / relevant.length);
     }
   }
-  return (shares.reduce((sum, share) => sum + share, 0) / shares.length).toFixed(3);
+  return shares.reduce((sum, share) => sum + share, 0) / shares.length;
 }
 
 const plainFts: Searcher = async ({ items }) => {
@@ -73,7 +82,7 @@ function plainCosine(model: string, url: string): Searcher {
 export const memory: Suite = async ({ data }) => {
   if (data === undefined) return [{ Skipped: "Give --data DIR, a folder that holds locomo/ and madial/" }];
   const rows: Row[] = [];
-  for (const { name, read, variable, model } of SETS) {
+  for (const { name, read, variable, model, targets } of SETS) {
     const [scopes, url] = [await read(data), process.env[variable]];
     const rig = await startMemoryRig();
     try {
@@ -83,15 +92,27 @@ export const memory: Suite = async ({ data }) => {
         async (query) =>
           (await rig.search(user, query)).ids;
       const words = await recallAtK(scopes, reins);
-      if (url) await rig.embedWith(model, url);
-      rows.push({
-        "Recall@10": name,
-        Questions: String(scopes.flatMap(({ questions }) => questions).length),
-        "Plain FTS5": await recallAtK(scopes, plainFts),
-        "Reins, words only": words,
-        "Plain cosine": url ? await recallAtK(scopes, plainCosine(model, url)) : `set ${variable}`,
-        "Reins, fused": url ? await recallAtK(scopes, reins) : `set ${variable}`,
-      });
+      const report = (search: string, recall: number, least?: number): number =>
+        rows.push({
+          Set: name,
+          Search: search,
+          "Recall@10": recall.toFixed(3),
+          Target: least === undefined ? "" : verdict(least.toFixed(3), recall >= least),
+        });
+      report("Plain FTS5", await recallAtK(scopes, plainFts));
+      report("Reins, words only", words, targets.words);
+      if (!url) {
+        rows.push({ Set: name, Search: `Skipped: set ${variable} to a /v1 URL that serves ${model}` });
+        continue;
+      }
+      const cosine = await recallAtK(scopes, plainCosine(model, url));
+      report("Plain cosine", cosine);
+      await rig.embedWith(model, url);
+      report(
+        "Reins, fused",
+        await recallAtK(scopes, reins),
+        Math.max(targets.fused, Math.max(words, cosine) - FUSION_SLACK),
+      );
     } finally {
       await rig.close();
     }

@@ -7,6 +7,7 @@ import { withTask } from "../tasks/task-object.ts";
 import { eraseSpans } from "../traces/store.ts";
 import { deleteMemories } from "./forget.ts";
 import { type MemoryScope, userScope } from "./scope.ts";
+import { scrubbable } from "./search-index.ts";
 
 const ROWS = 250;
 const TASKS = 20;
@@ -26,8 +27,9 @@ interface Erasure {
 async function eraseRows(db: Database, { id }: MemoryScope): Promise<Erasure["stage"]> {
   // Another invocation may have ended this stage, and the user may have new memories since.
   const erasing = sql`(SELECT scope_id FROM user_erasures WHERE scope_id = ${id} AND stage = 'memories')`;
+  const first = sql`SELECT seq, id, text FROM memories WHERE scope_id = ${erasing} ORDER BY seq LIMIT ${ROWS}`;
   const outcomes = await db.batch<Pick<Erasure, "stage">[]>([
-    ...deleteMemories(sql`(SELECT id FROM memories WHERE scope_id = ${erasing} ORDER BY seq LIMIT ${ROWS})`),
+    ...deleteMemories(sql`(SELECT id FROM ${scrubbable(first)})`),
     sql`DELETE FROM memory_changes WHERE seq IN (SELECT seq FROM memory_changes WHERE scope_id = ${erasing} LIMIT ${ROWS})`,
     sql`UPDATE user_erasures SET stage = 'tasks' WHERE scope_id = ${erasing}
       AND NOT EXISTS (SELECT 1 FROM memories WHERE scope_id = ${id}) AND NOT EXISTS (SELECT 1 FROM memory_changes WHERE scope_id = ${id})`,

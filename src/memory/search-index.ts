@@ -8,7 +8,10 @@ import { type Embedding, encodeVector } from "./vectors.ts";
 
 /** Raise it whenever `termsOf` gives other terms for some text. The cron then rebuilds the older rows. */
 const INDEX_VERSION = 1;
-const REBUILD_BATCH = 250;
+const REBUILD_BATCH = 500;
+const REBUILDS_AT_ONCE = 4;
+/** Scrubbing words from the index's pages is slow, and D1 serves nobody else meanwhile: this much text at a time. */
+export const SCRUBBED_CHARS = 50_000;
 /** Keeps a parameter under D1's 2 MB even at three bytes a character. */
 const PARAMETER_CHARS = 500_000;
 
@@ -113,12 +116,26 @@ export function removeFromIndex(ids: Statement): Statement[] {
   return [...unpost(keys), sql`DELETE FROM memory_index WHERE key IN ${keys}`];
 }
 
-/** Brings one batch of rows up to this version of the terms. Their vectors stay. */
-export async function rebuildIndex({ db }: { db: Database }): Promise<void> {
-  const stale = await db.all<Indexable & { key: number }>(sql`
-    SELECT i.key, m.id, m.text, m.document FROM memory_index i CROSS JOIN memories m ON m.seq = ${SEQ}
-    WHERE i.version < ${INDEX_VERSION} LIMIT ${REBUILD_BATCH}`);
-  if (stale.length === 0) return;
+/** Like `removeFromIndex`, and several times faster, but the words stay in the pages until those are next merged. */
+export function removeUnscrubbed(ids: Statement): Statement[] {
+  const scrub = (on: Statement): Statement =>
+    sql`INSERT INTO memory_words (memory_words, rank) VALUES ('secure-delete', ${on})`;
+  return [scrub(sql`0`), ...removeFromIndex(ids), scrub(sql`1`)];
+}
+
+/** The first rows of a query that has `seq` and `text`, up to what may be scrubbed at a time. */
+export function scrubbable(rows: Statement): Statement {
+  return sql`(SELECT *, sum(length(text)) OVER (ORDER BY seq) - length(text) AS earlier FROM (${rows})) WHERE earlier < ${SCRUBBED_CHARS}`;
+}
+
+/** False when no row is stale. */
+async function rebuildBatch(db: Database): Promise<boolean> {
+  const stale = await db.all<Indexable & { key: number }>(
+    sql`SELECT * FROM ${scrubbable(sql`
+    SELECT i.key, m.seq, m.id, m.text, m.document FROM memory_index i CROSS JOIN memories m ON m.seq = ${SEQ}
+    WHERE i.version < ${INDEX_VERSION} LIMIT ${REBUILD_BATCH}`)}`,
+  );
+  if (stale.length === 0) return false;
   const keys = oneOf(stale.map(({ key }) => key));
   const rows = stale.map((memory) => {
     const terms = termsOf(memory);
@@ -134,4 +151,10 @@ export async function rebuildIndex({ db }: { db: Database }): Promise<void> {
     ),
     ...post(keys),
   ]);
+  return true;
+}
+
+/** For the cron: brings some rows up to this version of the terms. Their vectors stay. */
+export async function rebuildIndex({ db }: { db: Database }): Promise<void> {
+  for (let batch = 0; batch < REBUILDS_AT_ONCE; batch++) if (!(await rebuildBatch(db))) return;
 }

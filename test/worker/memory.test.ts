@@ -128,10 +128,13 @@ describe("storing and searching", () => {
     expect(texts(await world.search("peanut"))[0]).toBe("Peanut allergy");
   });
 
-  test("a call of more than a D1 row's worth is stored whole", async () => {
+  test("a call of more than a D1 row's worth is stored whole, and reverted whole", async () => {
     const world = await memoryWorld(reins);
     const added = await world.add(Array.from({ length: 100 }, (_, at) => `n${at} ${"东京的天".repeat(1900)}`));
     expect(texts(await world.search("n99"))).toEqual([added[99].text]);
+    await world.revert(added[0].source.change_id);
+    expect(await world.search("n99")).toEqual([]);
+    expect(await reins.d1("SELECT v FROM memory_words_config WHERE k = 'secure-delete'")).toEqual([{ v: 1 }]);
   });
 
   test("a bad request is refused with its field, and stores nothing", async () => {
