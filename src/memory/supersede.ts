@@ -32,7 +32,10 @@ export async function supersede(
   const kin = wanted.length > 0 ? await db.all<Memory>(selectWithKin(wanted.map(({ memory_id }) => memory_id))) : [];
   const current = (id: string | null): Memory[] => {
     const memory = kin.find((each) => each.id === id);
-    if (memory?.status === "superseded" && memory.kind !== "episode") return current(memory.superseded_by);
+    // A summary that has absorbed the memory says more than the model weighed. The next consolidation settles it.
+    if (memory?.status === "superseded" && memory.kind !== "episode") {
+      return current(memory.superseded_by).filter(({ kind }) => kind !== "summary");
+    }
     return memory?.status === "active" ? [memory] : [];
   };
 
@@ -41,7 +44,7 @@ export async function supersede(
     const targets = wanted.flatMap(({ memory_id, successor_id }) =>
       successor_id === fact.id ? current(memory_id) : [],
     );
-    const later = targets.find(({ at, kind }) => at > fact.at && kind !== "episode");
+    const later = targets.find(({ at, kind }) => at > fact.at && kind !== "episode" && kind !== "summary");
     if (later) {
       for (const id of [fact.id, ...sourcesOf(fact)]) {
         plan.outdated.set(id, later.id);

@@ -193,6 +193,19 @@ describe("under review", () => {
     expect(await world.list()).toEqual([oslo]);
   });
 
+  test("an approval loses neither its fact nor the summary that has absorbed what it replaces", async () => {
+    const { world, path, reviewer } = await held();
+    await world.add(["The user has a cat"]);
+    world.answers.merge = () => ({ summaries: [{ text: "Lives in Oslo with a cat", sources: [1, 2] }] });
+    await world.consolidate();
+    await reviewer.post(`${path}/approve`);
+    expect(texts(await world.list())).toEqual([
+      "Lives in Oslo with a cat",
+      "The user lives in Lima",
+      "I moved to Lima",
+    ]);
+  });
+
   test("an approval supersedes the memory as it has been edited since, and yields to a later run", async () => {
     const edited = await held();
     await edited.world.api.send("PATCH", `/v1/memories/${edited.oslo.id}`, { text: "The user lives in Oslo, Norway" });
