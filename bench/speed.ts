@@ -1,5 +1,6 @@
 // Reins, with auth, traces and limits on, against a bare journalled loop on the same runtime.
 import { globSync, mkdtempSync, rmSync } from "node:fs";
+import { availableParallelism, loadavg } from "node:os";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { bundle, startWorker } from "../scripts/runtime.ts";
@@ -102,18 +103,21 @@ const MEASURES = [
   { key: "storedMb", title: `Stored for ${LONG_TASK_STEPS} steps, MB`, target: "at most", limit: 1.5 },
 ] as const;
 
-function compare(base: Figures[], ours: Figures[]): Row[] {
+function compare(base: Figures[], ours: Figures[], load: number): Row[] {
+  // Waiting for a core adds about the same time to both, which flatters the ratios.
+  const isCrowded = load > availableParallelism();
   return MEASURES.map(({ key, title, target, limit }) => {
     const middle = (rounds: Figures[]): number => median(rounds.map((round) => round[key]));
     const ratio = middle(ours) / middle(base);
     const met = target === "at most" ? ratio <= limit : ratio >= limit;
+    const verdict = isCrowded ? `not judged at a load of ${load.toFixed(1)}` : met ? "met" : "MISSED";
     return {
       Measure: title,
       Floor: middle(base).toFixed(2),
       Reins: middle(ours).toFixed(2),
       Ratio: ratio.toFixed(2),
       "By round": ours.map((round, index) => (round[key] / (base[index]?.[key] ?? Number.NaN)).toFixed(2)).join(", "),
-      Target: `${target} ${limit}: ${met ? "met" : "MISSED"}`,
+      Target: `${target} ${limit}: ${verdict}`,
     };
   });
 }
@@ -136,5 +140,5 @@ export async function speed(): Promise<Row[]> {
     await workload.close();
     rmSync(folder, { recursive: true, force: true });
   }
-  return compare(base.rounds, ours.rounds);
+  return compare(base.rounds, ours.rounds, loadavg()[0] ?? 0);
 }
