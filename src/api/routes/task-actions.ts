@@ -8,17 +8,16 @@ import { digest, randomHex } from "../../common/hash.ts";
 import { isoTime } from "../../common/time.ts";
 import type { Command, Creation } from "../../tasks/commands.ts";
 import { newTaskId, ownerOf, TASK_ID } from "../../tasks/ids.ts";
-import { type IndexEntry, writeIndex } from "../../tasks/task-index.ts";
-import { type Once, withTask } from "../../tasks/task-object.ts";
+import { confirmIndexed, submitCommand } from "../../tasks/submit.ts";
+import type { IndexEntry } from "../../tasks/task-index.ts";
+import type { Once } from "../../tasks/task-object.ts";
 import { taskSchema } from "../../tasks/view.ts";
-import type { Relay } from "../../teams/letters.ts";
 import { ApiError, must } from "../errors.ts";
 import { type Incoming, type Route, route } from "../route.ts";
 import { secretReply } from "./access.ts";
-import { awaitRest, onTask, shownTo, taskParams, waitQuery } from "./task-calls.ts";
+import { awaitRest, onTask, shownTo, taskAddress, taskParams, waitQuery } from "./task-calls.ts";
 
 const MAX_METADATA_CHARS = 16_384;
-const INDEX_ATTEMPTS = 3;
 
 const part = z.discriminatedUnion("type", [
   z.strictObject({ type: z.literal("text"), text }),
@@ -56,36 +55,13 @@ function callerOf({ key_id, name }: Principal, actor?: string): Caller {
   return { key_id, name, actor };
 }
 
-/** The sweep finds a task whose alarm is lost only by its row, so no request is acknowledged without one. */
-async function confirmIndexed({ services }: Incoming, entry: IndexEntry): Promise<void> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      await services.db.batch(writeIndex(entry));
-      return;
-    } catch (error) {
-      if (attempt < INDEX_ATTEMPTS) await scheduler.wait(100 * attempt);
-      else {
-        console.error(error);
-        const location = `/v1/tasks/${entry.summary.id}`;
-        const advice = `GET ${location}, or repeat the request with the same Idempotency-Key. Without one, a repeat is carried out again.`;
-        const headers = { Location: location, "Retry-After": "2" };
-        throw new ApiError(
-          "storage_unavailable",
-          `The task has stored the request, but D1 did not confirm it. ${advice}`,
-          { headers },
-        );
-      }
-    }
-  }
-}
-
-/** Carries a child's news up to the root at once. The child's own outbox does the same a moment later. */
-async function relayUp({ services, principal }: Incoming, first: Relay | null): Promise<void> {
-  for (let relay = first; relay; ) {
-    const { to, letter } = relay;
-    const delivered = await withTask(services.env, principal.tenant, to, (parent) => parent.deliver(letter));
-    relay = delivered.ok ? delivered.value : null;
-  }
+async function confirm({ services }: Incoming, entry: IndexEntry): Promise<void> {
+  const indexed = await confirmIndexed(services.db, entry);
+  if (indexed.ok) return;
+  const { code, message } = indexed.problem;
+  const location = `/v1/tasks/${entry.summary.id}`;
+  const advice = `GET ${location}, or repeat the request with the same Idempotency-Key. Without one, a repeat is carried out again.`;
+  throw new ApiError(code, `${message} ${advice}`, { headers: { Location: location, "Retry-After": "2" } });
 }
 
 /** `owner` is the task that carries the command out: the one in the URL, or the one below it that has the item. */
@@ -97,11 +73,10 @@ async function submit(
 ): Promise<Response> {
   // A request without a key gets one here, so that the Worker's own retry of the call is safe.
   const once = onceOf(input, input.body) ?? { key: randomHex(16), digest: "" };
-  const { task, entry, relay } = await onTask(input, owner, (object) => object.submit(command, once));
-  await relayUp(input, relay);
+  const { task, entry } = must(await submitCommand(input.services, taskAddress(input, owner), command, once));
   const { wait } = input.query;
   const isStale = owner !== id || (task.status === "running" && wait > 0);
-  const [latest] = await Promise.all([isStale ? awaitRest(input, id, wait) : task, confirmIndexed(input, entry)]);
+  const [latest] = await Promise.all([isStale ? awaitRest(input, id, wait) : task, confirm(input, entry)]);
   return Response.json(shownTo(input, latest), { status: latest.status === "running" ? 202 : 200 });
 }
 
