@@ -10,5 +10,7 @@ boundaries:
 tools: [find_order, check_policy, refund]
 # Three steps need no written plan.
 working_memory: false
+# The shop's records are all that this agent needs to know about a customer.
+memory: { recall: false, write: "off" }
 limits:
   max_steps: 8
