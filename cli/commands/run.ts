@@ -1,0 +1,45 @@
+import { isObject } from "../../src/common/json.ts";
+import { defineCommand, EXIT, exitOf, jsonArgument, misuse } from "../command.ts";
+import { readInput } from "../prompt.ts";
+import { describeEnding } from "../steps.ts";
+import { note } from "../terminal.ts";
+import { watch } from "../watch.ts";
+
+export const command = defineCommand({
+  summary: "Run one task, showing its steps",
+  usage: [
+    "run AGENT INPUT [--user ID] [--metadata JSON] [--json-input] [--idempotency-key KEY] [--detach]",
+    "run --workflow NAME INPUT ...",
+    "run AGENT - < input.txt",
+  ],
+  arity: [2, Number.POSITIVE_INFINITY],
+  options: {
+    workflow: { type: "boolean" },
+    user: { type: "string" },
+    metadata: { type: "string" },
+    "json-input": { type: "boolean" },
+    "idempotency-key": { type: "string" },
+    detach: { type: "boolean" },
+  },
+  async run({ args: [name, ...words], flags, json, connect, report }) {
+    const typed = words.join(" ");
+    const text = typed === "-" ? await readInput() : typed;
+    const input = flags["json-input"] ? jsonArgument("The input", text) : text;
+    const metadata = jsonArgument("--metadata", flags.metadata ?? "{}");
+    if (!isObject(metadata)) throw misuse('--metadata must be a JSON object, such as {"plan": "pro"}.');
+    const client = connect();
+    const created = await client.tasks.create(
+      { [flags.workflow ? "workflow" : "agent"]: name, input, user: flags.user, metadata },
+      { idempotencyKey: flags["idempotency-key"] },
+    );
+    if (flags.detach) {
+      report(created, created.id);
+      return EXIT.ok;
+    }
+    note(`${created.id} started`);
+    const prompts = process.stdin.isTTY && typed !== "-" && !json;
+    const task = await watch(client, created, { after: 0, prompts, json, cancels: true });
+    note(describeEnding(task));
+    return exitOf(task);
+  },
+});

@@ -1,0 +1,55 @@
+// A task's progress in words.
+import type { Pending, Task, TaskEvent, Usage } from "../client/types.ts";
+import { preview } from "../src/common/text.ts";
+
+function describeUsage({ input_tokens, cached_tokens, output_tokens, cost_usd }: Usage): string {
+  const cost = cost_usd === null ? "no known price" : `$${cost_usd.toFixed(6)}`;
+  return `${input_tokens} tokens in (${cached_tokens} cached), ${output_tokens} out, ${cost}`;
+}
+
+function oneLine(text: string): string {
+  return preview(text.replace(/\s+/g, " "), 160);
+}
+
+export function describeEvent(event: TaskEvent): string[] {
+  switch (event.type) {
+    case "step.completed": {
+      const calls = event.tool_calls.map(({ tool, args }) => `  -> ${tool} ${oneLine(JSON.stringify(args ?? null))}`);
+      return [`step ${event.step}: ${describeUsage(event.usage)}`, ...calls];
+    }
+    case "step.failed":
+      return event.retry_at ? [`step ${event.step} failed and will be tried again: ${event.error.message}`] : [];
+    case "model.fell_back":
+      return [`falling back to ${event.model}`];
+    case "tool.attempt_failed":
+      return [`  !  ${event.tool}: ${oneLine(event.message)}`];
+    case "tool.finished":
+      return [`  <- ${event.outcome === "ok" ? "" : `${event.outcome}: `}${oneLine(event.result)}`];
+    case "note.added":
+      return [`  note to the model: ${event.kind}`];
+    case "context.compacted":
+      return [`compacted a history of ${event.tokens_before} tokens`];
+    case "child.reported":
+      return [`  ${event.name} ${event.status} (${event.child_id})`];
+    case "workflow.step_started":
+      return [`${event.step}: started${event.items > 1 ? ` on ${event.items} items` : ""}`];
+    case "workflow.step_ended":
+      return [`${event.step}: ${event.skipped ? "skipped" : "ended"}`];
+    default:
+      return [];
+  }
+}
+
+export function describeEnding({ id, status, stop_reason, error, pending, usage }: Task): string {
+  const reason =
+    stop_reason ?? (error ? `${error.code}: ${error.message}` : pending.map(({ kind }) => kind).join(", "));
+  return `${id} ${status}${reason ? ` (${reason})` : ""}\nsteps: ${usage.steps}, ${describeUsage(usage)}`;
+}
+
+/** Nothing is shortened, since a person decides on it. */
+export function describePending({ kind, tool, step, args, value, message }: Pending): string {
+  const subject = kind === "question" && message ? undefined : (args ?? value);
+  const about = kind === "question" ? undefined : (tool ?? step);
+  const lines = [kind.replace("_", " ") + (about ? `: ${about}` : ""), message, JSON.stringify(subject, null, 2)];
+  return lines.filter(Boolean).join("\n");
+}

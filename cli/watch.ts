@@ -1,0 +1,86 @@
+import { type ReinsClient, ReinsError, type Task } from "../client/index.ts";
+import { asText } from "../src/common/json.ts";
+import { EXIT } from "./command.ts";
+import { askDecision } from "./prompt.ts";
+import { describeEvent } from "./steps.ts";
+import { note, print, printable } from "./terminal.ts";
+
+export interface WatchOptions {
+  /** The last event that has been shown. */
+  after: number;
+  /** Asks a person about each item that the task waits for. */
+  prompts: boolean;
+  json: boolean;
+  /** Ctrl+C cancels the run. Otherwise it only stops the watching. */
+  cancels: boolean;
+}
+
+/** Shows events until the task rests. Returns the last one's number, and the text last streamed. */
+async function show(
+  client: ReinsClient,
+  task: Task,
+  { after, json, cancels }: WatchOptions,
+): Promise<{ after: number; streamed: string }> {
+  // In a pipe, standard output gets the answer alone.
+  const streams = process.stdout.isTTY && !json;
+  let [streamed, isMidLine] = ["", false];
+  const cancel = (): void => {
+    note("\nCancelling. Press Ctrl+C again to leave at once.");
+    client.tasks.cancel(task.id, { run: task.run }).catch((error: Error) => {
+      note(`reins: ${task.id} could not be cancelled: ${error.message}`, "red");
+      process.exit(EXIT.interrupted);
+    });
+  };
+  if (cancels) process.once("SIGINT", cancel);
+  try {
+    for await (const event of client.tasks.events(task.id, { after })) {
+      if ("seq" in event) after = event.seq;
+      if (event.type === "step.started") streamed = "";
+      if (event.type === "text.delta" && streams) {
+        process.stdout.write(printable(event.text));
+        [streamed, isMidLine] = [streamed + event.text, !event.text.endsWith("\n")];
+      }
+      const lines = describeEvent(event);
+      if (isMidLine && (lines.length > 0 || event.type === "end")) {
+        print("");
+        isMidLine = false;
+      }
+      for (const line of lines) note(line);
+    }
+  } finally {
+    process.off("SIGINT", cancel);
+  }
+  return { after, streamed };
+}
+
+/** Whether the task may have moved on. A refused decision, such as edited arguments that fail a check, is asked again. */
+async function settleFirst(client: ReinsClient, { id, pending: [item] }: Task): Promise<boolean> {
+  for (;;) {
+    const decision = item && (await askDecision(item));
+    if (!decision) return false;
+    try {
+      await client.tasks.decide(id, item.id, decision);
+      return true;
+    } catch (error) {
+      if (!(error instanceof ReinsError) || (error.status !== 400 && error.status !== 409)) throw error;
+      note(error.message, "red");
+      if (error.status === 409) return true;
+    }
+  }
+}
+
+/** Follows a task until it has ended or is left waiting, and prints its answer: under --json, the task. */
+export async function watch(client: ReinsClient, first: Task, options: WatchOptions): Promise<Task> {
+  let [task, after] = [first, options.after];
+  for (;;) {
+    const shown = await show(client, task, { ...options, after });
+    after = shown.after;
+    task = await client.tasks.get(task.id);
+    if (task.status === "running") continue;
+    if (task.status === "waiting" && options.prompts && (await settleFirst(client, task))) continue;
+    if (options.json) console.log(JSON.stringify(task));
+    else if (task.output !== null && asText(task.output).trim() !== shown.streamed.trim()) print(asText(task.output));
+    if (task.status === "waiting") note(`Decide with: reins approve ${task.id}`);
+    return task;
+  }
+}

@@ -1,0 +1,31 @@
+// `reins/client`. Nothing below it may import from Node, Cloudflare or the server.
+import { type ClientOptions, Http, type Query, type RequestOptions } from "./http.ts";
+import { Tasks } from "./tasks.ts";
+
+export { type ClientOptions, ReinsError } from "./http.ts";
+export type { Decision, Message, NewTask, Pending, Span, Task, TaskEvent, TaskSummary, WebhookEvent } from "./types.ts";
+export { type ToolCaller, verifyToolCall, verifyWebhook } from "./verify.ts";
+
+export class ReinsClient {
+  readonly tasks: Tasks;
+  readonly #http: Http;
+
+  constructor(options: ClientOptions) {
+    this.#http = new Http(options);
+    this.tasks = new Tasks(this.#http);
+  }
+
+  /** Any other route. */
+  request<T = unknown>(
+    method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE",
+    path: string,
+    options?: RequestOptions,
+  ): Promise<T> {
+    return this.#http.json(method, path, options);
+  }
+
+  /** The items of any other list, through all its pages. */
+  list<T = unknown>(path: string, query?: Query): AsyncGenerator<T> {
+    return this.#http.pages(path, query);
+  }
+}
