@@ -41,7 +41,8 @@ const duties: Record<Duty["kind"], { text: string; schema(own: JsonObject | unde
   cite: {
     text:
       "Tool results begin with a source id, such as [source s1-12]. State each finding as a claim with that id, a quote " +
-      "copied exactly from the source, and your confidence from 0 to 1. Every number in a claim must be in its source. " +
+      "of several words copied exactly from the source, and your confidence from 0 to 1. Every number in a claim must be " +
+      "in its source, neither rounded nor worked out. " +
       "All this is checked in code. What you could not find goes in missing_info, never in a claim.",
     schema: withClaims,
   },

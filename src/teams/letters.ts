@@ -11,7 +11,8 @@ import { ancestorsOf } from "./lineage.ts";
 export type Letter =
   | { type: "assign"; task: TaskInfo; assignment: Assignment; input: Json }
   | { type: "dismiss"; how: "halt" | "cancel" | "accept" }
-  | { type: "report"; child: string; report: Report };
+  | { type: "report"; child: string; report: Report }
+  | { type: "erased"; child: string };
 
 /** The events after which a child has something new to tell. */
 export const REPORTED: ReadonlySet<Event["type"]> = new Set([

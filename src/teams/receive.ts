@@ -1,8 +1,10 @@
 import { partialOutput } from "../agent/answer.ts";
+import { delegatedCalls } from "../agent/children.ts";
 import type { Event } from "../agent/events.ts";
 import { isStarved } from "../agent/limits.ts";
 import type { TaskState } from "../agent/state.ts";
 import { hasEnded } from "../agent/statechart.ts";
+import type { Report } from "../agent/team.ts";
 import { parseReference } from "../catalog/reference.ts";
 import { digest } from "../common/hash.ts";
 import type { Services } from "../services.ts";
@@ -65,7 +67,32 @@ function reported(state: TaskState, { child: id, report }: Extract<Letter, { typ
   return [{ type: "child.reported", child: id, name: parseReference(child.member.split("/")[1] ?? "").name, report }];
 }
 
+/** An erased child will never report, so its parent does it for it. What it did is unknown, and so counts as a write. */
+export function childErased(state: TaskState, id: string): Event[] {
+  const child = Object.values(state.children).find((each) => each.id === id);
+  if (!child || !delegatedCalls(state).some(({ delegation }) => delegation?.child === id)) return [];
+  const report: Report = {
+    seq: child.seq + 1,
+    assignment: child.assignments,
+    status: "failed",
+    output: null,
+    stop_reason: null,
+    error: { code: "erased", message: "The child task was erased." },
+    usage: child.usage,
+    pending: [],
+    starved: false,
+    unpriced: false,
+    wrote: true,
+    degraded: false,
+  };
+  return reported(state, { type: "report", child: id, report });
+}
+
 export async function planLetter(before: TaskState | null, services: Services, letter: Letter): Promise<Plan> {
   if (letter.type === "assign") return planAssign(before, services, letter);
-  return (state) => (!state ? [] : letter.type === "dismiss" ? dismissed(state, letter.how) : reported(state, letter));
+  return (state) => {
+    if (!state) return [];
+    if (letter.type === "erased") return childErased(state, letter.child);
+    return letter.type === "dismiss" ? dismissed(state, letter.how) : reported(state, letter);
+  };
 }

@@ -3,7 +3,7 @@ import { asText, type Json } from "../common/json.ts";
 import { preview } from "../common/text.ts";
 import { withTask } from "../tasks/task-object.ts";
 import type { ToolContext } from "../tools/context.ts";
-import { claimChecker, claimsOf } from "./claims.ts";
+import { claimsOf, faultsOf } from "./claims.ts";
 import { locateSource, rootOf } from "./lineage.ts";
 
 export interface Source {
@@ -38,11 +38,11 @@ export async function checkClaims(context: Context, output: Json): Promise<strin
   const issues: string[] = [];
   for (const [id, claims] of Map.groupBy(claimsOf(output), ({ source_id }) => source_id.trim())) {
     const source = await readSource(context, id);
-    const check = source
-      ? claimChecker(source.text)
-      : () => `no tool result in this task has the source id "${preview(id, 50)}"`;
-    for (const claim of claims) {
-      const fault = check(claim);
+    const faults = source
+      ? faultsOf(claims, source.text)
+      : claims.map(() => `no tool result in this task has the source id "${preview(id, 50)}"`);
+    for (const [index, claim] of claims.entries()) {
+      const fault = faults[index];
       if (fault)
         issues.push(`The claim "${preview(claim.claim, 200)}": ${fault}. Correct it, or move it to missing_info.`);
     }

@@ -40,6 +40,7 @@ export function* consensusStep(item: Item, consensus: Consensus): Program {
   }));
   const given = answers.filter(({ outcome }) => outcome === "ok");
   const unsettled = answers
+    .filter(({ outcome }) => outcome !== "ok")
     .map((answer) => failedCall(item, answer))
     .find(({ halt }) => "reason" in halt && halt.reason === "unknown_outcome");
   if (unsettled) return unsettled;
