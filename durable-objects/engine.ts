@@ -51,6 +51,10 @@ export class Engine {
     return { signal: this.#aborts.run.signal, interrupt: this.#aborts.interrupt.signal };
   }
 
+  sync(): Promise<void> {
+    return this.#storage.sync();
+  }
+
   /** When the alarm should next fire, for the task itself or for what it owes. */
   dueAt(): number | null {
     const state = this.journal.state();
@@ -61,7 +65,7 @@ export class Engine {
   record(events: readonly Event[], alongside?: () => void): void {
     this.journal.append(events, (recorded, state) => {
       alongside?.();
-      this.#errands.queue(recorded.flatMap((event) => errandsOf(event, state)));
+      this.#errands.queue(recorded.flatMap((event) => (event.seq > state.origin_seq ? errandsOf(event, state) : [])));
     });
     if (events.length > 0) this.#announce(events);
   }

@@ -89,8 +89,16 @@ export class Journal implements JournalReader {
 
   #insert(event: Event): Recorded {
     const before = this.state();
-    const { type, attachment, ...data } = event as Event & { attachment?: string };
-    const [seq, at] = [(before?.seq ?? 0) + 1, Date.now()];
+    // An event that a fork copies comes with its time.
+    const {
+      type,
+      attachment,
+      seq: _,
+      run: __,
+      at = Date.now(),
+      ...data
+    } = event as Event & Partial<Recorded> & { attachment?: string };
+    const seq = (before?.seq ?? 0) + 1;
     // A message that finds the task at rest belongs to the run that it starts.
     const run = (before?.run.number ?? 1) + Number(type === "message.received" && Boolean(before?.ending));
     const recorded = { ...data, type, seq, run, at } as Recorded;

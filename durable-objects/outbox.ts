@@ -122,7 +122,7 @@ export class Outbox {
     const { db, traces } = this.#services;
     const records: SpanRecord[] = [];
     let through = state.seq;
-    for (const event of this.#journal.ofType(SPAN_EVENTS, after)) {
+    for (const event of this.#journal.ofType(SPAN_EVENTS, Math.max(after, state.origin_seq))) {
       const record = spanRecord(event, state.task);
       if (!record || records.push(record) < SPANS_A_BATCH) continue;
       through = event.seq;

@@ -121,6 +121,7 @@ export class Runner implements Host, Carrier {
       journal,
       signal,
       interrupt,
+      sync: () => engine.sync(),
       vault: async () => {
         const opened = await this.#openVault(state.task.tenant);
         if (opened.ok) vault = opened.value;

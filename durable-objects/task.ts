@@ -8,6 +8,7 @@ import type { Services } from "../src/services.ts";
 import type { Env } from "../src/settings.ts";
 import { type Command, type Creation, planCommand, planCreation } from "../src/tasks/commands.ts";
 import { endRun } from "../src/tasks/ending.ts";
+import { type History, historyBefore } from "../src/tasks/fork.ts";
 import { type Audience, eventPage, type PublicEvent } from "../src/tasks/public-events.ts";
 import { stepRequest } from "../src/tasks/step-request.ts";
 import { type IndexEntry, indexEntry } from "../src/tasks/task-index.ts";
@@ -96,6 +97,10 @@ export class TaskBase extends DurableObject<Env> implements TaskObject {
 
   async stepRequest(step: number): Promise<Result<string>> {
     return this.#view(() => stepRequest(this.#engine.journal, step));
+  }
+
+  async history(step: number, replacesInput: boolean): Promise<Result<History>> {
+    return this.#view((state) => historyBefore(state, this.#engine.journal, step, replacesInput));
   }
 
   async root(): Promise<Result<string>> {

@@ -1,5 +1,6 @@
 // The Worker on real workerd, for tests and benchmarks.
 import { execFile } from "node:child_process";
+import { readdirSync } from "node:fs";
 import { dirname, join, parse, relative, resolve } from "node:path";
 import { promisify } from "node:util";
 import { convertV4MiniflareOptions, Miniflare, type V4WorkerOptions } from "miniflare";
@@ -50,6 +51,10 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   if (options.tracesDb) config.d1_databases.push({ binding: "TRACES_DB", database_id: "traces" });
   // Wrangler looks for .dev.vars beside this path, and the bundle's folder has none.
   const { workerOptions } = unstable_getMiniflareWorkerOptions({ ...config, userConfigPath: options.bundle });
+  const folder = dirname(options.bundle);
+  const wasm = readdirSync(folder)
+    .filter((file) => file.endsWith(".wasm"))
+    .map((file) => ({ type: "CompiledWasm" as const, path: join(folder, file) }));
   const miniflare = new Miniflare(
     convertV4MiniflareOptions({
       host: "127.0.0.1",
@@ -62,8 +67,8 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
         {
           ...workerOptions,
           name: config.name,
-          modulesRoot: dirname(options.bundle),
-          modules: [{ type: "ESModule", path: options.bundle }],
+          modulesRoot: folder,
+          modules: [{ type: "ESModule", path: options.bundle }, ...wasm],
           bindings: { ...config.vars, ...options.vars },
           outboundService: options.directFetch ? undefined : FENCE.name,
         },

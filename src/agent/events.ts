@@ -75,6 +75,8 @@ export type StopReason =
   | "unknown_outcome"
   | "halted";
 export type Halt = { error: Problem } | { reason: StopReason };
+/** A call that goes to a child, one that waits for all that did, or one that makes calls of its own. */
+export type Role = "delegates" | "collects" | "scripts";
 export type Outcome = "ok" | "error" | "refused" | "rejected" | "cancelled" | "unknown";
 export type PendingKind = "approval" | "question" | "client_tool" | "unknown_outcome" | "review";
 export type Action = "approve" | "reject" | "answer" | "retry";
@@ -175,7 +177,7 @@ export type Event =
       type: "model.replied";
       reply: Reply;
       /** For each of the reply's calls, the tool that it means. */
-      targets: { tool: string; writes: boolean; role?: "delegates" | "collects" }[];
+      targets: { tool: string; writes: boolean; role?: Role }[];
       first_token_ms?: number;
       response_id?: string;
       cache?: CacheReport;
@@ -242,6 +244,16 @@ export type Event =
       dropped_skills?: string[];
     }
   | { type: "compaction.deferred"; until_tokens: number }
+  /** All events before it were copied from another task. */
+  | { type: "task.forked" }
+  | { type: "script.resumed"; call: string }
+  /** `source` comes with a script's first round. */
+  | {
+      type: "script.called";
+      call: string;
+      source?: string;
+      calls: { tool: string; args: JsonObject; writes: boolean; digest: string }[];
+    }
   | { type: "task.assigned"; assignment: Assignment }
   /** The parent has accepted this task's result. */
   | { type: "task.accepted" }

@@ -1,5 +1,6 @@
 import { preview } from "../common/text.ts";
 import type { RecordedOf } from "./events.ts";
+import { endInnerCall } from "./fold-scripts.ts";
 import { type Call, limitsOf, type TaskState } from "./state.ts";
 import { type FailedAttempt, withFailure } from "./working-memory.ts";
 
@@ -61,7 +62,9 @@ function finish(state: TaskState, call: Call, event: RecordedOf<"tool.finished">
   const { seq, tool, text, outcome } = event;
   call.status = "done";
   call.pending = undefined;
-  if (state.flow) state.flow.results[call.id] = { outcome, value: event.value ?? null, text, source: event.source };
+  if (call.parent) endInnerCall(state, call, event);
+  else if (state.flow)
+    state.flow.results[call.id] = { outcome, value: event.value ?? null, text, source: event.source };
   else if (call.detached) state.late.push({ seq, text });
   else call.result = { seq, text };
   if (!call.result) state.calls = state.calls.filter((other) => other !== call);

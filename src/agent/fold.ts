@@ -4,8 +4,9 @@ import type { ModelAttempt, Recorded, RecordedOf } from "./events.ts";
 import { foldCall, openCalls, stepIsDone } from "./fold-calls.ts";
 import { foldFlow, resumeFlow } from "./fold-flow.ts";
 import { append, foldHistory, placeResults } from "./fold-history.ts";
+import { foldScript } from "./fold-scripts.ts";
 import { assignChild, dismissChild, takeReport } from "./fold-team.ts";
-import { initialState, newRun, type Spent, type TaskState } from "./state.ts";
+import { forkedState, initialState, newRun, type Spent, type TaskState } from "./state.ts";
 import { advance, hasEnded, type Move, statusOf } from "./statechart.ts";
 import { updated } from "./working-memory.ts";
 
@@ -29,6 +30,7 @@ const BESIDE_THE_RUN: ReadonlySet<Recorded["type"]> = new Set([
 export function fold(state: TaskState | null, event: Recorded): TaskState {
   if (event.type === "task.created") return initialState(event);
   if (state === null) throw new Error(`A journal cannot begin with ${event.type}`);
+  if (event.type === "task.forked") return forkedState(state, event);
   state.seq = event.seq;
   state.updated_at = event.at;
   if (!BESIDE_THE_RUN.has(event.type)) state.run.delay = null;
@@ -40,7 +42,7 @@ export function fold(state: TaskState | null, event: Recorded): TaskState {
   return state;
 }
 
-function apply(state: TaskState, event: Exclude<Recorded, { type: "task.created" }>): void {
+function apply(state: TaskState, event: Exclude<Recorded, { type: "task.created" | "task.forked" }>): void {
   const { run } = state;
   switch (event.type) {
     case "message.received":
@@ -129,6 +131,10 @@ function apply(state: TaskState, event: Exclude<Recorded, { type: "task.created"
     case "pending.settled":
       if (state.phase === "waiting") move(state, "WAKE");
       foldCall(state, event);
+      break;
+    case "script.resumed":
+    case "script.called":
+      foldScript(state, event);
       break;
     case "tool.started":
     case "tool.failed":

@@ -11,6 +11,11 @@ export function gaveUp(call: Call): boolean {
   return call.delegation ? !needsGrant(call) : call.failure?.retry_at === null;
 }
 
+/** Nobody knows beforehand whether a script writes. Its own calls are ordered among themselves. */
+function runsAlone({ writes, role }: Call): boolean {
+  return writes || role === "scripts";
+}
+
 /**
  * The next call that may start. Reads run together. A call that writes runs alone, after the calls before it
  * and before those after it. A call that waits for a person holds up no other, except that no write starts
@@ -26,16 +31,20 @@ export function nextCall(
   if (busy.size >= MAX_PARALLEL) return undefined;
   const inDoubt = calls.some((call) => call.pending?.kind === "unknown_outcome");
   const active = calls.filter((call) => !call.detached && call.status !== "pending" && call.status !== "done");
-  const inFlight = active.filter((call) => busy.has(call.id) || call.status === "delegated");
+  const inFlight = active.filter(
+    (call) => busy.has(call.id) || call.status === "delegated" || call.script !== undefined,
+  );
 
   return calls.find((call) => {
     if (call.status !== "ready" || busy.has(call.id) || (call.failure?.retry_at ?? 0) > now) return false;
     if (needsGrant(call) && !mayAssign) return false;
-    if (call.detached || call.work) return true;
+    if (call.detached || (call.work && !call.parent)) return true;
     if (call.role === "collects") return calls.every((other) => other.role !== "delegates" || other.status === "done");
     if (call.writes && inDoubt && call.attempts === 0) return false;
-    const others = [...active.slice(0, active.indexOf(call)), ...inFlight].filter(({ role }) => role !== "collects");
-    return call.writes ? others.length === 0 : !others.some((other) => other.writes);
+    const others = [...active.slice(0, active.indexOf(call)), ...inFlight].filter(
+      ({ role, parent }) => role !== "collects" && parent === call.parent,
+    );
+    return call.script !== undefined || (runsAlone(call) ? others.length === 0 : !others.some(runsAlone));
   });
 }
 

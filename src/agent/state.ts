@@ -12,6 +12,7 @@ import type {
   PrefixReason,
   Purpose,
   RecordedOf,
+  Role,
   SkillLoad,
   StopReason,
   TaskInfo,
@@ -34,7 +35,7 @@ export interface Call {
   wire: ToolCall;
   tool: string;
   writes: boolean;
-  status: "ready" | "running" | "pending" | "delegated" | "done";
+  status: "ready" | "running" | "pending" | "delegated" | "scripted" | "done";
   since: number;
   attempts: number;
   /** The checked arguments, once the call has been sent or shown to a person. */
@@ -50,10 +51,17 @@ export interface Call {
   result?: { seq: number; text: string };
   /** A background call: its placeholder is its answer, and its step does not wait for it. */
   detached?: true;
-  /** It goes to a child, or it waits for all that did. */
-  role?: "delegates" | "collects";
+  role?: Role;
+  /** A script's calls by position, with the event that ended each, and the rounds in which it made them. */
+  script?: {
+    source: string;
+    rounds: { count: number; ended_at: number }[];
+    calls: { digest: string; seq: number | null }[];
+  };
+  /** The script that made this call. */
+  parent?: string;
   delegation?: Delegation;
-  /** Set on a workflow's call. */
+  /** Set on a call of a workflow or of a script, whose result is data. */
   work?: Work;
 }
 
@@ -122,6 +130,8 @@ export interface Prefix extends Head {
 
 export interface TaskState {
   seq: number;
+  /** A fork's own events come after this one. Zero for any other task. */
+  origin_seq: number;
   created_at: number;
   updated_at: number;
   phase: Phase;
@@ -187,9 +197,10 @@ export function newRun(number: number, at: number, from_seq: number): Run {
   };
 }
 
-export function initialState({ task, seq, at }: RecordedOf<"task.created">): TaskState {
+export function initialState({ task, seq, at }: Pick<RecordedOf<"task.created">, "task" | "seq" | "at">): TaskState {
   return {
     seq,
+    origin_seq: 0,
     created_at: at,
     updated_at: at,
     phase: "starting",
@@ -218,6 +229,27 @@ export function initialState({ task, seq, at }: RecordedOf<"task.created">): Tas
     degraded: false,
     usage: { steps: 0, input_tokens: 0, cached_tokens: 0, output_tokens: 0, cost_usd: 0 },
     unpriced: false,
+  };
+}
+
+/** A fork keeps what the model had seen, and nothing that the first task had spent, queued or set going. */
+export function forkedState(from: TaskState, { seq, at }: RecordedOf<"task.forked">): TaskState {
+  const fresh = initialState({ task: from.task, seq, at });
+  const { definitions, prefix, history, context, working, goal_seq, request, skills, recalled } = from;
+  const seen = request && { working, goal_seq, request };
+  const usage = { ...fresh.usage, steps: from.usage.steps };
+  return {
+    ...fresh,
+    definitions,
+    prefix,
+    history,
+    context,
+    skills,
+    recalled,
+    ...seen,
+    usage,
+    origin_seq: seq,
+    run: newRun(from.run.number, at, seq),
   };
 }
 

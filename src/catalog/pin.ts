@@ -62,6 +62,8 @@ export function pinTools(holder: Node, supplied: Deployment["tools"]): Result<Pi
       const tool = supplied.get(ref);
       if (!tool) refuse(`The tool '${ref}' is no longer part of this Worker`);
       else if (ref === "fetch_page" && !fetch_hosts?.length) refuse("fetch_page needs an agent with fetch_hosts");
+      else if (ref === "run_code" && holder.kind === "workflows")
+        refuse("run_code is a tool for agents. In a workflow, use an expression");
       else tools.push(tool);
       continue;
     }

@@ -3,9 +3,11 @@ import { subjectOf } from "../agent/definitions.ts";
 import { isObject, type JsonObject } from "../common/json.ts";
 import { type Detail, fail, invalid, ok, type Result } from "../common/result.ts";
 import { secretNames } from "../common/template.ts";
+import { foreignScripts } from "../skills/scripts.ts";
 import { rulesOf } from "./kinds.ts";
 import { type Deployment, pinNode, pinSkills, requirePrices } from "./pin.ts";
 import { type Catalog, isRunnable, type Node, resolveDraft } from "./resolve.ts";
+import type { SkillDefinition } from "./schemas/skill.ts";
 import { type Address, type Change, type Stored, saveVersion } from "./store.ts";
 
 /** A version is one D1 row, and a row holds 2 MB. */
@@ -36,6 +38,12 @@ function plainCredentials(fields: SecretField[]): Warning[] {
         message: `${path}.${header} looks like a credential, and definitions are not secret. Write \${secrets.NAME}.`,
       })),
   );
+}
+
+function unrunnable(skill: JsonObject): Warning[] {
+  const paths = foreignScripts((skill as SkillDefinition).files);
+  const message = `Only JavaScript runs here. The model can read these, but not run them: ${paths.join(", ")}`;
+  return paths.length > 0 ? [{ code: "script_cannot_run", message }] : [];
 }
 
 /** Finds now what a run would find as it starts. */
@@ -76,7 +84,9 @@ export async function save(
   if (missing.length > 0) return invalid(missing, "unknown_reference");
   const node = await resolveDraft(catalog, kind, name, body);
   if (!node.ok) return node;
-  const warnings = isRunnable(address) ? await tryRun(node.value, deployment) : ok(plainCredentials(fields));
+  const warnings = isRunnable(address)
+    ? await tryRun(node.value, deployment)
+    : ok([...plainCredentials(fields), ...(kind === "skills" ? unrunnable(body) : [])]);
   if (!warnings.ok) return warnings;
   const stored = await saveVersion(catalog.db, address, change);
   if (!stored)

@@ -11,6 +11,7 @@ import { attemptModel } from "./model-attempt.ts";
 const ROLES = new Map<string, Call["role"]>([
   ["delegate", "delegates"],
   ["collect_results", "collects"],
+  ["run_code", "scripts"],
 ]);
 
 /** Some servers ignore `tool_choice: none`, and some print the call instead. Neither is an answer. */
@@ -41,7 +42,11 @@ export async function askModel(job: Job, purpose: Exclude<Purpose, "summary">): 
   const targets = reply.calls.map((call) => {
     const { name } = unwrap(toolbox, call);
     const tool = toolbox.find(name);
-    return { tool: name, writes: (tool?.effect ?? "read") !== "read", role: tool && ROLES.get(name) };
+    return {
+      tool: name,
+      writes: (tool?.effect ?? "read") !== "read",
+      role: tool?.kind === "builtin" ? ROLES.get(name) : undefined,
+    };
   });
   const cache = diagnose(state, {
     usage: event.usage,

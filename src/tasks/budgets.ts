@@ -15,7 +15,7 @@ export async function checkBudget(db: Database, task: TaskInfo, { name, budget }
     { who: EVERYONE, setting: "usd_per_day", cap: budget?.usd_per_day },
     { who: user, setting: "usd_per_user_per_day", cap: budget?.usd_per_user_per_day },
   ].filter(({ who, cap }) => who !== null && cap !== undefined);
-  if (caps.length === 0) return ok(null);
+  if (caps.length === 0 || task.trial) return ok(null);
 
   const rows = await db.all<{ user: string; usd: number }>(sql`
     SELECT user, usd FROM spend WHERE tenant = ${tenant} AND user IN (${EVERYONE}, ${user})

@@ -20,6 +20,8 @@ import { doWork } from "./flow-calls.ts";
 import { idempotencyKey, pendingId } from "./ids.ts";
 import type { Job } from "./job.ts";
 import { type Finish, finished, resultText } from "./results.ts";
+import { runScriptRound } from "./run-script.ts";
+import { failTrial, mocked, openItem } from "./trial.ts";
 
 /** Faults of the deployment, which no other call by the model could get around. */
 const FATAL_CODES = new Set(["secret_unavailable", "missing_setting", "tool_missing"]);
@@ -135,7 +137,8 @@ async function send(job: Job, call: Call, tool: Tool, args: JsonObject, attemptO
 
 async function screen(job: Job, tool: Tool, invocation: Invocation): Promise<Result<null>> {
   const checked = await checkCall(job, tool, invocation, job.signal);
-  return checked.ok ? precheck(job, tool, invocation, job.signal) : checked;
+  const isReal = !mocked(job.state.task.trial, tool, invocation.args);
+  return checked.ok && isReal ? precheck(job, tool, invocation, job.signal) : checked;
 }
 
 /** Takes a call one stage on: to a refusal, to a person, or through one attempt. */
@@ -149,20 +152,39 @@ export async function callTool(job: Job, call: Call): Promise<void> {
   const read = known && call.args ? ok({ tool: known, args: call.args }) : readCall(toolbox, call.wire);
   if (!read.ok) return refuse(read.problem);
   const { tool, args } = read.value;
-  if (gaveUp(call) && !call.delegation) return job.record(giveUp(state, call, tool));
+  if (gaveUp(call) && !call.delegation) {
+    const event = giveUp(state, call, tool);
+    return event.type === "pending.opened" ? openItem(job, call, event) : job.record(event);
+  }
+  if (call.script) return runScriptRound(job, call, args);
 
   const invocation = { args, idempotency_key: idempotencyKey(state.task.id, call.id) };
   // An approved call is screened again: days may have passed.
   const screened = call.attempts === 0 ? await screen(job, tool, invocation) : ok(null);
   if (!screened.ok) return refuse(screened.problem);
   if (call.attempts === 0 && !call.approved && needsApproval(state, tool, args)) {
-    return job.record(opened(state, call, tool, "approval", args));
+    return openItem(job, call, opened(state, call, tool, "approval", args));
   }
   if (call.role === "delegates")
     return job.record(...delegate(state, call, delegatedWork(state, call, args), args.wait === false));
+  if (call.role === "scripts") return runScriptRound(job, call, args);
+  const mock = mocked(state.task.trial, tool, args);
+  if (mock) return send(job, call, tool, args, async () => mock);
+  if (state.task.trial && tool.effect !== "read") {
+    return failTrial(
+      job,
+      call,
+      "unmocked_tool",
+      `The trial called ${tool.name}, which writes and has no mock for ${preview(JSON.stringify(args), 200)}. Add one to the case's tool_mocks.`,
+    );
+  }
   const kind = answeredBy(tool);
   if (kind)
-    return job.record(opened(state, call, tool, kind, args, kind === "question" ? String(args.question) : undefined));
+    return openItem(
+      job,
+      call,
+      opened(state, call, tool, kind, args, kind === "question" ? String(args.question) : undefined),
+    );
 
   const prepared = await prepareCall(job, tool, invocation);
   if (prepared.ok) return send(job, call, tool, args, prepared.value);

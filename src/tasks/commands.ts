@@ -1,6 +1,6 @@
 import { partialOutput } from "../agent/answer.ts";
 import { subjectOf } from "../agent/definitions.ts";
-import type { Caller, Event, TaskInfo } from "../agent/events.ts";
+import type { Caller, Event, Recorded, TaskInfo } from "../agent/events.ts";
 import type { JournalReader } from "../agent/journal.ts";
 import { raisedLimits } from "../agent/limits.ts";
 import type { Part } from "../agent/messages.ts";
@@ -24,7 +24,8 @@ export interface Input {
   content?: Part[];
 }
 
-export type Creation = { type: "create"; task: TaskInfo } & Input;
+/** A fork has a `history`, whose events keep their seqs and so their handles, and needs no input. */
+export type Creation = { type: "create"; task: TaskInfo; history?: Recorded[] } & Partial<Input>;
 
 export type Command =
   | ({ type: "message" } & Input)
@@ -63,16 +64,17 @@ function checkRaise(base: Limits, overrides: LimitOverrides, mayRaise: boolean):
   );
 }
 
-export async function planCreation(services: Services, { task, input, content }: Creation): Promise<Plan> {
+export async function planCreation(services: Services, { task, input, content, history }: Creation): Promise<Plan> {
   const admitted = await admitLatest(services, task);
   if (!admitted.ok) return () => admitted;
   const { definitions } = admitted.value;
   return () =>
-    checkInput(definitions, input) ??
+    (input === undefined ? null : checkInput(definitions, input)) ??
     checkRaise(subjectOf(definitions).limits, task.limits, task.may_raise_limits) ??
     ok([
       { type: "task.created", task },
-      { type: "message.received", input, content },
+      ...(history ? [...history, { type: "task.forked" } as const] : []),
+      ...(input === undefined ? [] : [{ type: "message.received", input, content } as const]),
       runStarted(null, admitted.value),
     ]);
 }

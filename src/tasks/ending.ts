@@ -14,6 +14,12 @@ export function abandonRequest(state: TaskState, error: ModelError): EventOf<"mo
 }
 
 function interrupted(call: Call): Finish {
+  if (call.script) {
+    return {
+      outcome: "cancelled",
+      text: "The run ended in the middle of the script. Calls that it had made may have taken effect, so check before you repeat them.",
+    };
+  }
   if (!call.writes || !(call.status === "running" || call.in_doubt)) {
     return {
       outcome: "cancelled",

@@ -26,7 +26,7 @@ export function errandsOf(event: Recorded, state: TaskState): Queued[] {
     (event.type === "child.assigned" || event.type === "child.dismissed") &&
       queued(event.child, { kind: "to_child", seq }),
     isChild && reports && { key: "parent", lane: "parent", errand: { kind: "to_parent" } as const },
-    event.type === "flow.item_ended" && event.cache && queued("cache", { kind: "cache", seq }),
+    event.type === "flow.item_ended" && event.cache && !state.task.trial && queued("cache", { kind: "cache", seq }),
     succeeded && writesMemory(state) && queued("memory", { kind: "memory", run, seq }),
   ].filter((each) => typeof each === "object");
 }

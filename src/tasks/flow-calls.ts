@@ -6,6 +6,7 @@ import { readCached } from "../workflows/cache.ts";
 import { pendingId } from "./ids.ts";
 import type { Job } from "./job.ts";
 import { finished } from "./results.ts";
+import { openItem } from "./trial.ts";
 
 /** Carries out a workflow's call that is not to a tool. The reads change nothing, so they need no record of intent. */
 export async function doWork(job: Job, call: Call, work: Exclude<Work, { kind: "tool" }>): Promise<void> {
@@ -24,10 +25,12 @@ export async function doWork(job: Job, call: Call, work: Exclude<Work, { kind: "
         value,
         expires_at,
       } as const;
-      return record({ type: "pending.opened", call: call.id, item });
+      return openItem(job, call, { type: "pending.opened", call: call.id, item });
     }
     case "cache": {
-      const value = await readCached(services.db, state.task.tenant, work.key, work.max_age_s);
+      const value = state.task.trial
+        ? null
+        : await readCached(services.db, state.task.tenant, work.key, work.max_age_s);
       return record(finished(state, call, { outcome: "ok", text: value ? "hit" : "miss", value }));
     }
     case "sources": {

@@ -6,6 +6,8 @@ export interface Job extends ToolContext {
   signal: AbortSignal;
   /** Aborts also when the run is halted. It cuts what is safe to cut: a model call or a read. */
   interrupt: AbortSignal;
+  /** Resolves once all that has been recorded is on disk. A request to the outside waits for that by itself. */
+  sync(): Promise<void>;
   /** Removes the secrets that this job has read. */
   redact(text: string): string;
   /** Shows a piece of the model's text to those who are watching. It is not stored. */

@@ -154,10 +154,11 @@ function workings(event: Recorded): Body | null {
     }
     case "flow.step_ended":
       return { type: "workflow.step_ended", step: event.step, skipped: event.skipped === true };
-    case "flow.fell_back":
-      return { type: "workflow.fell_back" };
+    case "task.forked":
     case "run.recovered":
       return { type: event.type };
+    case "flow.fell_back":
+      return { type: "workflow.fell_back" };
     default:
       return null;
   }

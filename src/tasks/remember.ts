@@ -6,6 +6,7 @@ import type { ErrandContext } from "./errand.ts";
 import { helperModels } from "./helper-models.ts";
 
 export function writesMemory({ task, definitions }: TaskState): boolean {
+  if (task.trial || task.fork) return false;
   const memory = definitions?.agent?.memory;
   return memory !== undefined && memory.write !== "off" && (task.user !== null || memory.pools.length > 0);
 }

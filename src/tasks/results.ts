@@ -40,8 +40,8 @@ function argumentsOf(state: TaskState, call: Call): Json {
   return call.args ?? call.wire.fault?.text ?? unwrap(toolboxOf(state), call.wire).args ?? null;
 }
 
-/** A workflow gets a result as data, and holds it in memory until its task ends. */
-function forWorkflow({
+/** A workflow or a script gets a result as data, and holds it in memory. */
+function asData({
   outcome,
   text,
   value,
@@ -50,7 +50,7 @@ function forWorkflow({
   if (outcome === "ok" && (truncated || text.length > MAX_VALUE_CHARS)) {
     return {
       outcome: "error",
-      text: "The result is over 1,000,000 characters, which is the most that a step may give.",
+      text: "The result is over 1,000,000 characters, which is the most that a step or a script may get.",
     };
   }
   return { outcome, text: preview(text.toWellFormed(), outcome === "ok" ? 200 : 2000), value: value ?? null };
@@ -74,10 +74,18 @@ export function finished(state: TaskState, call: Call, finish: Finish, offset: n
     source,
     fatal,
   } as const;
+  const compared = tool?.repeat_key && isObject(args) ? tool.repeat_key.map((key) => args[key]) : args;
+  const fingerprint = (result: string): string | undefined =>
+    outcome === "cancelled" ? undefined : digest([call.tool, compared, result]).slice(0, 16);
   if (call.work) {
-    const result = forWorkflow(finish);
+    const result = asData(finish);
     const isLost = outcome === "ok" && result.outcome !== "ok" && call.writes;
-    return { ...event, ...result, outcome: isLost ? "unknown" : result.outcome };
+    return {
+      ...event,
+      ...result,
+      outcome: isLost ? "unknown" : result.outcome,
+      fingerprint: call.parent && fingerprint(finish.text),
+    };
   }
 
   const whole = (outcome === "ok" ? finish.text : `Error: ${finish.text}`).toWellFormed();
@@ -91,13 +99,12 @@ export function finished(state: TaskState, call: Call, finish: Finish, offset: n
   ]
     .filter(Boolean)
     .join("\n");
-  const compared = tool?.repeat_key && isObject(args) ? tool.repeat_key.map((key) => args[key]) : args;
   return {
     ...event,
     outcome,
     text: call.detached ? tagged("result", text, { tool: call.tool, call: id }) : text,
     // A claim is checked against what the tool said, and not against what the runtime put around it.
     attachment: shown === whole && !isCited ? undefined : whole,
-    fingerprint: outcome === "cancelled" ? undefined : digest([call.tool, compared, whole]).slice(0, 16),
+    fingerprint: fingerprint(whole),
   };
 }

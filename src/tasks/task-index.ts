@@ -70,7 +70,10 @@ export function writeIndex({ tenant, summary, cost_usd, due_at, inbox }: IndexEn
     ON CONFLICT DO UPDATE SET seq = excluded.seq, status = excluded.status, due_at = excluded.due_at,
       cost_usd = excluded.cost_usd, summary = excluded.summary
     WHERE excluded.seq > seq OR (excluded.seq = seq AND excluded.due_at IS NOT due_at)`;
-  const spend = cost_usd > 0 ? [addSpend({ id, tenant, user, subject }, cost_usd, Date.parse(summary.updated_at))] : [];
+  const spend =
+    cost_usd > 0 && !summary.eval_id
+      ? [addSpend({ id, tenant, user, subject }, cost_usd, Date.parse(summary.updated_at))]
+      : [];
   if (!inbox) return [...spend, upsert];
 
   const isLatest = sql`(SELECT seq FROM tasks WHERE id = ${id}) = ${seq}`;

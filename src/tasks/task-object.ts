@@ -5,6 +5,7 @@ import type { Letter, Relay } from "../teams/letters.ts";
 import type { Source } from "../teams/sources.ts";
 import type { Trace } from "../traces/trace.ts";
 import type { Command, Creation } from "./commands.ts";
+import type { History } from "./fork.ts";
 import type { Audience, PublicEvent } from "./public-events.ts";
 import type { IndexEntry } from "./task-index.ts";
 import type { TaskView } from "./view.ts";
@@ -35,6 +36,8 @@ export interface TaskObject {
   trace(): Promise<Result<Trace>>;
   /** Stores a letter from a parent or a child. It fails only when the task is gone. */
   deliver(letter: Letter): Promise<Result<Relay | null>>;
+  /** What a fork from this step begins with. */
+  history(step: number, replacesInput: boolean): Promise<Result<History>>;
   /** The id of the task at the top of its tree. */
   root(): Promise<Result<string>>;
   source(seq: number): Promise<Source | null>;

@@ -5,6 +5,7 @@ import { type Call, pinnedOf, type TaskState } from "../agent/state.ts";
 import { MAX_CHILDREN_A_RUN, type Report } from "../agent/team.ts";
 import { asText, type JsonObject, own, parseExact } from "../common/json.ts";
 import { type Finish, finished, resultText } from "../tasks/results.ts";
+import { TRIAL_FAULTS } from "../tasks/trial.ts";
 import { contextOf } from "../workflows/scope.ts";
 import { pathOf, rootOf, taskAt } from "./lineage.ts";
 
@@ -83,6 +84,9 @@ export function delegate(state: TaskState, call: Call, work: ChildWork, inBackgr
     delegation.child,
     delegation.halted === true,
   );
+  const { error } = delegation.report;
+  if (error && TRIAL_FAULTS.has(error.code))
+    return [finished(state, call, finish), { type: "run.halted", halt: { error } }];
   // A workflow accepts a result only after its checks. An agent has none.
   const accepts = finish.outcome === "ok" && !call.work && member?.remembers;
   return [

@@ -10,7 +10,7 @@ import { childErased } from "./receive.ts";
 function assignLetter(state: TaskState, event: RecordedOf<"child.assigned">): Letter | null {
   const member = own(pinnedOf(state).team, event.member);
   if (!member) return null;
-  const { tenant, user, metadata } = state.task;
+  const { tenant, user, metadata, traceparent, trial, fork } = state.task;
   const lineage = {
     root: rootOf(state.task),
     path: [...pathOf(state.task), event.ordinal],
@@ -18,7 +18,19 @@ function assignLetter(state: TaskState, event: RecordedOf<"child.assigned">): Le
     duty: event.duty,
   };
   const subject = { [member.kind === "agents" ? "agent" : "workflow"]: `${member.name}@${member.frozen.version}` };
-  const task = { id: event.child, tenant, ...subject, user, metadata, limits: {}, may_raise_limits: false, lineage };
+  const task = {
+    id: event.child,
+    tenant,
+    ...subject,
+    user,
+    metadata,
+    limits: {},
+    may_raise_limits: false,
+    traceparent,
+    trial,
+    fork,
+    lineage,
+  };
   return { type: "assign", task, assignment: { ...event.assignment, frozen: member.frozen }, input: event.input };
 }
 

@@ -104,7 +104,9 @@ export async function checkCall(
   );
 }
 
-export function needsApproval(state: TaskState, { approval }: Tool, args: JsonObject): boolean {
+export function needsApproval(state: TaskState, { approval, effect }: Tool, args: JsonObject): boolean {
+  // The task that a fork came from may have made the same write already.
+  if (state.task.fork && effect !== "read") return true;
   return typeof approval === "boolean" ? approval : holds(approval, { ...callerScope(state), args }) !== false;
 }
 

@@ -37,7 +37,7 @@ export function traceOf(state: TaskState, journal: JournalReader): Trace {
   const idOf = (key: string): string => sha256(`${task_id} ${key}`).slice(0, 16);
   const spans = new Map<string, Span>();
   const children = new Map<string, string>();
-  const closed = Array.from(journal.ofType(SPAN_EVENTS), (event) => {
+  const closed = Array.from(journal.ofType(SPAN_EVENTS, state.origin_seq), (event) => {
     if (event.type === "child.assigned" && !children.has(event.child))
       children.set(event.child, idOf(String(event.seq)));
     return spanRecord(event, state.task) ?? [];

@@ -14,6 +14,7 @@ import { asText, own } from "../common/json.ts";
 import { ok } from "../common/result.ts";
 import { renderTemplate } from "../common/template.ts";
 import { preview } from "../common/text.ts";
+import { TRIAL_FAULTS } from "../tasks/trial.ts";
 import { advance, applies, type Opening, type Run } from "./advance.ts";
 import { filtersItems, needsOf } from "./graph.ts";
 import { failed } from "./program.ts";
@@ -57,7 +58,7 @@ function complete(run: Run): Effect | Halt {
 
 /** A fallback answers in place of steps that failed, but never once a write has been sent: it could send it again. */
 function afterHalt(run: Run, halt: Halt): Effect {
-  const broke = "error" in halt || halt.reason === "review_limit";
+  const broke = "error" in halt ? !TRIAL_FAULTS.has(halt.error.code) : halt.reason === "review_limit";
   const mayFallBack = broke && run.definitions.workflow.fallback && !run.state.wrote && !run.flow.fell_back;
   return mayFallBack ? { type: "hand_over" } : end(run, halt);
 }

@@ -139,7 +139,7 @@ describe("decide", () => {
     const it = task({ limits: { timeout_s: 10 } })
       .reply("", [write])
       .ask("1.0", "approval", 1e9);
-    it.at(4000).add(it.next().event);
+    it.at(4000).add(...it.next().events);
     expect([it.state.phase, it.at(500_000).next()]).toEqual(["waiting", { type: "wait", until: 1e9 }]);
     expect(decide(it.state, 1e9, new Set()).type).toBe("expire");
     it.add({ type: "pending.settled", call: "1.0", action: "approve", by: BY }).finish("1.0");
@@ -150,7 +150,7 @@ describe("decide", () => {
     const it = task({ limits: { timeout_s: 1 } }).reply("", [write, write]);
     it.add({ type: "tool.started", call: "1.0", args: {}, attempt: 1 }).at(2000);
     expect(it.next("1.0")).toEqual({ type: "wait", until: null });
-    expect(it.ask("1.0", "unknown_outcome", 1e9).next()).toEqual({ type: "record", event: { type: "run.waiting" } });
+    expect(it.ask("1.0", "unknown_outcome", 1e9).next()).toEqual({ type: "record", events: [{ type: "run.waiting" }] });
   });
 
   test("a fatal tool error starts no further call", () => {

@@ -66,7 +66,7 @@ test("invariant 2: only the loop has effects performed", () => {
     [...filesIn("src"), ...filesIn("durable-objects")]
       .filter((file) => new RegExp(`(?<!function )\\b${name}\\((?![^)]*: )`).test(read(file)))
       .map((file) => relative(ROOT, file).replaceAll("\\", "/"));
-  expect(callers("drive")).toEqual(["durable-objects/task.ts"]);
+  expect(callers("drive")).toEqual(["durable-objects/engine.ts"]);
   expect(callers("perform")).toEqual(["src/agent/loop.ts", "durable-objects/runner.ts"]);
   for (const effect of ["askModel", "callTool"]) expect(callers(effect)).toEqual(["src/tasks/perform.ts"]);
 });

@@ -11,7 +11,7 @@ test("in random conversations, each request extends the one before and is one th
       "model.fell_back",
       "pending.settled",
       "run.recovered",
-      "skills.loaded",
+      "context.added",
       "step.failed",
       "task.cancelled",
       "tool.attempt_failed",

@@ -11,7 +11,7 @@ const copies = ({ messages }, text = "BODY") =>
   messages.reduce((sum, each) => sum + each.text.split(text).length - 1, 0);
 const loaded = async (world, id) =>
   (await world.events(id))
-    .filter(({ type }) => type === "skills.loaded")
+    .filter(({ type }) => type === "context.added")
     .flatMap(({ skills }) => skills.map(({ name, version }) => `${name}@${version}`));
 const file = (front, body = "# 退款\n\n---\nAsk first.") => `---\nname: refunds\n${front}\n---\n\n${body}\n`;
 

@@ -5,12 +5,14 @@ import { calculate } from "./calculate.ts";
 import { callTool, searchTools } from "./deferred.ts";
 import { fetchPage } from "./fetch-page.ts";
 import { searchMemoryTool } from "./memory.ts";
+import { runCode } from "./run-code.ts";
 import { loadSkillTool } from "./skills.ts";
 import { collectResults, readSourceTool } from "./team.ts";
 import { updateWorkingMemory } from "./working-memory.ts";
 
 /** An agent gets one of these by listing it. A tool of the same name in the catalog takes its place. */
 export const optInBuiltins: Builtin[] = [
+  runCode,
   builtin({
     name: "ask_user",
     description:

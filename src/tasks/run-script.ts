@@ -1,0 +1,155 @@
+import type { Tool } from "../agent/definitions.ts";
+import type { EventOf, RecordedOf } from "../agent/events.ts";
+import type { Call, TaskState } from "../agent/state.ts";
+import { digest } from "../common/hash.ts";
+import { asText, isObject, type JsonObject, nestsTooDeep } from "../common/json.ts";
+import { ok } from "../common/result.ts";
+import { preview } from "../common/text.ts";
+import { seqOf } from "../prompt/handles.ts";
+import { paragraphs } from "../prompt/markup.ts";
+import { ownTools } from "../tools/listing.ts";
+import { SANDBOX } from "../tools/sandbox/limits.ts";
+import type { Asked, Pass, PassOutcome, Round } from "../tools/sandbox/quickjs.ts";
+import { ScriptError } from "../tools/sandbox/script-error.ts";
+import { sourceOf } from "../tools/sandbox/source.ts";
+import { toolboxOf } from "../tools/toolbox.ts";
+import type { Job } from "./job.ts";
+import { type Finish, finished, resultText } from "./results.ts";
+
+const LISTED_CALLS = 50;
+
+type Result = RecordedOf<"tool.finished">;
+
+/** The agent's own tools, by their own names and by those that the model knows them by. */
+function callable(state: TaskState): Map<string, Tool> {
+  const toolbox = toolboxOf(state);
+  const tools = ownTools(state.definitions ?? { tools: [] }, state.discovered).filter(
+    ({ kind, name }) => kind !== "builtin" || name !== "run_code",
+  );
+  return new Map(tools.flatMap((tool) => [[tool.name, tool] as const, [toolbox.wireName(tool), tool] as const]));
+}
+
+function* resultsOf({ journal }: Job, calls: readonly { seq: number | null }[]): Generator<Result> {
+  for (const { seq } of calls) {
+    const event = seq === null ? undefined : journal.event(seq);
+    if (event?.type === "tool.finished") yield event;
+  }
+}
+
+function fingerprint({ name, args }: Asked): string {
+  return digest([name, args]).slice(0, 12);
+}
+
+/** Feeds a script what it was given before: the same results in the same rounds, the same times and the same randomness. */
+function replayOf(job: Job, call: Call, source: string, args: JsonObject): Pass {
+  const { rounds = [], calls = [] } = call.script ?? {};
+  let [round, position, chars] = [0, 0, 0];
+  const spend = (text: string): string => {
+    chars += text.length;
+    if (chars > SANDBOX.resultChars)
+      throw new ScriptError(
+        "The script has read over 6,000,000 characters of results, which is the limit. Ask for less.",
+      );
+    return text;
+  };
+  return {
+    source,
+    args: args.args ?? {},
+    names: [...callable(job.state).keys()],
+    seed: Number.parseInt(digest([job.state.task.id, call.id]).slice(0, 8), 16),
+    start: call.since,
+    answer(asked): Round | null {
+      const known = rounds[round++];
+      if (!known) return null;
+      const made = calls.slice(position, position + known.count);
+      position += known.count;
+      if (asked.length !== made.length || asked.some((each, index) => fingerprint(each) !== made[index]?.digest)) {
+        throw new ScriptError("The script made other calls when it was replayed, so it was stopped.");
+      }
+      const results = Array.from(resultsOf(job, made), ({ outcome, value = null, text }) => {
+        spend(asText(value));
+        return outcome === "ok" ? { value } : { error: text };
+      });
+      return { at: known.ended_at, results };
+    },
+    readResult(handle) {
+      const event = job.journal.event(seqOf(handle) ?? 0);
+      // Only what came before the reply that made this call, so that a replay finds the same.
+      if (!event || event.seq >= (job.state.history.at(-1)?.seq ?? 0)) return undefined;
+      if (event.type === "message.received") return spend(asText(event.input));
+      return event.type === "tool.finished" ? spend(job.journal.attachment(event.seq) ?? event.text) : undefined;
+    },
+  };
+}
+
+/** What the model must know of calls that it did not see: which changed something, and what it may cite. */
+function aftermath(job: Job, call: Call, failed: boolean): string {
+  const toolbox = toolboxOf(job.state);
+  const [writes, sources]: [string[], string[]] = [[], []];
+  for (const { tool, args_preview, outcome, source, attempts } of resultsOf(job, call.script?.calls ?? [])) {
+    const label = `${tool} ${preview(args_preview, 80)}`;
+    if (attempts > 0 && toolbox.find(tool)?.effect !== "read") writes.push(`${label}: ${outcome}`);
+    if (source) sources.push(`[source ${source}] ${label}`);
+  }
+  const listed = (lines: string[]): string =>
+    [
+      ...lines.slice(0, LISTED_CALLS),
+      ...(lines.length > LISTED_CALLS ? [`and ${lines.length - LISTED_CALLS} more`] : []),
+    ].join("\n");
+  const cites = job.state.task.lineage?.duty?.kind === "cite";
+  return paragraphs([
+    failed &&
+      writes.length > 0 &&
+      `Before that it had sent these. Do not repeat those that went through:\n${listed(writes)}`,
+    cites && sources.length > 0 && listed(sources),
+  ]);
+}
+
+function conclusion(job: Job, call: Call, outcome: Exclude<PassOutcome, { kind: "calls" }>): Finish {
+  const failed = outcome.kind === "failed";
+  const main = failed
+    ? outcome.message
+    : (outcome.text ?? (outcome.log ? "" : "The script returned nothing. Use return."));
+  const text = paragraphs([main, outcome.log && `Log:\n${outcome.log}`, aftermath(job, call, failed)]);
+  return { outcome: failed ? "error" : "ok", text: resultText(text) };
+}
+
+/** The event that opens a round's calls, or why the script may not make them. */
+function round(state: TaskState, call: Call, source: string, asked: Asked[]): EventOf<"script.called"> | string {
+  if (state.run.closing) return "The script repeats the same call with the same result, so it was stopped.";
+  if ((call.script?.calls.length ?? 0) + asked.length > SANDBOX.calls)
+    return `The script would make more than ${SANDBOX.calls} calls, which is the limit. Split the work.`;
+  const tools = callable(state);
+  const calls: EventOf<"script.called">["calls"] = [];
+  for (const each of asked) {
+    const tool = tools.get(each.name);
+    if (!tool || !isObject(each.args) || nestsTooDeep(each.args))
+      return `tools.${preview(each.name, 100)} takes one object of arguments, and got ${preview(JSON.stringify(each.args), 100)}.`;
+    calls.push({ tool: tool.name, args: each.args, writes: tool.effect !== "read", digest: fingerprint(each) });
+  }
+  return { type: "script.called", call: call.id, source: call.script ? undefined : source, calls };
+}
+
+/** Takes a call of run_code one round on. Nothing of the script lives between rounds but its journal. */
+export async function runScriptRound(job: Job, call: Call, args: JsonObject): Promise<void> {
+  const { state, record } = job;
+  const source = call.script ? ok(call.script.source) : await sourceOf(job, args);
+  if (!source.ok)
+    return record(
+      finished(state, call, { outcome: "refused", text: `run_code was not run. ${source.problem.message}` }),
+    );
+  const { runScript } = await import("../tools/sandbox/quickjs.ts");
+
+  // The intent must be on disk first: a script that gets its object reset is then counted, and given up.
+  record(
+    call.script
+      ? { type: "script.resumed", call: call.id }
+      : { type: "tool.started", call: call.id, tool: call.tool, args, attempt: call.attempts + 1 },
+  );
+  await job.sync();
+  const outcome = await runScript(replayOf(job, call, source.value, args));
+  const next = outcome.kind === "calls" ? round(state, call, source.value, outcome.calls) : outcome;
+  if (typeof next === "object" && "type" in next) return record(next);
+  const ended = typeof next === "string" ? ({ kind: "failed", message: next, log: outcome.log } as const) : next;
+  record(finished(state, call, conclusion(job, call, ended)));
+}

@@ -1,0 +1,177 @@
+import { describe, expect, test } from "vitest";
+import { call, eventually, results, steps, useReins } from "../support/harness.ts";
+
+const reins = useReins();
+const order = {
+  effect: "read",
+  parameters: { type: "object", properties: { id: { type: "integer" } }, required: ["id"] },
+  handler: ({ args }) => ({ id: args.id, refund: args.id * 10, note: "ROW-MARKER" }),
+};
+
+/** An agent that runs one script and answers with the result that it was shown. */
+function scripted(args, { tools = { order }, agent, ...rest } = {}) {
+  const script = steps(call("run_code", typeof args === "string" ? { code: args } : args), (request) => results(request).at(-1));
+  return reins.world({ script, tools, agent: { tools: [...Object.keys(tools), "run_code"], ...agent }, ...rest });
+}
+const output = async (...args) => (await (await scripted(...args)).run()).output;
+
+describe("a script", () => {
+  test("makes calls that stay out of the prompt and are all in the trace", async () => {
+    const world = await scripted(`
+      let total = 0;
+      for (let id = 1; id <= 30; id++) total += (await tools.order({ id })).refund;
+      const rest = await Promise.all(Array.from({ length: 20 }, (_, n) => tools.order({ id: 31 + n })));
+      return { 合计: rest.reduce((sum, { refund }) => sum + refund, total) };`);
+    const task = await world.run();
+    expect(task).toMatchObject({ output: '{"合计":12750}', usage: { steps: 2 } });
+    expect(JSON.stringify(world.requests.at(-1).body)).not.toContain("ROW-MARKER");
+    expect(new Set(world.calls.map(({ headers }) => headers["idempotency-key"])).size).toBe(50);
+    expect((await world.spans(task.id)).filter(({ name }) => name === "order")).toHaveLength(50);
+  });
+
+  test("meets the same contract as a direct call, and can catch a refusal", async () => {
+    const tools = { order: { ...order, checks: [{ rule: "args.id > 0", message: "ids start at 1" }] } };
+    const code = `return Promise.all([{ id: "x" }, { id: -3 }].map((args) => tools.order(args).catch((error) => error.message)))`;
+    const world = await scripted(code, { tools });
+    expect(JSON.parse((await world.run()).output)).toEqual([expect.stringMatching(/id.*integer/), expect.stringMatching(/ids start at 1/)]);
+    expect(world.calls).toEqual([]);
+  });
+
+  test("reaches only the agent's own tools, and has no network, timers or settings", async () => {
+    const seen = await output(`return [Object.keys(tools), typeof fetch, typeof setTimeout, typeof process, typeof require]`);
+    expect(JSON.parse(seen)).toEqual([["order"], ...Array(4).fill("undefined")]);
+    expect(await output("return tools.run_code({ code: '1' })")).toMatch(/no tool run_code.*can call: order/);
+    expect(await output("return import('node:fs')")).toMatch(/^Error: /);
+  });
+
+  test("reads a clipped result whole by its handle", async () => {
+    const rows = { effect: "read", handler: () => Array.from({ length: 5000 }, (_, n) => ({ n })) };
+    const read = (request) => call("run_code", { code: `return readResult("${/"(r\d+)"/.exec(results(request)[0])[1]}").at(-1).n` });
+    const world = await scripted("", { tools: { rows }, script: steps(call("rows"), read, (request) => results(request).at(-1)) });
+    expect((await world.run()).output).toBe("4999");
+    expect(await output(`return readResult("r999")`)).toMatch(/No result has the handle r999/);
+  });
+
+  test.each([
+    ["const a = 1;\nconst b = null;\nreturn b.total;", /TypeError.*total.*\nat line 3: return b\.total;/],
+    ["const a = 1;\nreturn a +;", /SyntaxError.*\nat line 2/],
+    ["\nawait tools.order({});", /id.*\n(.*\n)*at line 2: await tools\.order/],
+    ["console.log('so far', { n: 1 });\nthrow 'no'", /"no"\n\nLog:\nso far {"n":1}/],
+    ["await tools.order(5)", /takes one object of arguments, and got 5/],
+    ["const a = {}; a.a = a; return a", /circular/],
+    ["1 + 1", /returned nothing/],
+  ])("that goes wrong tells the model where and why: %j", async (code, message) => {
+    expect(await output(code)).toMatch(message);
+  });
+
+  test("that fails says which writes it had already sent", async () => {
+    expect(await output("await tools.pay({ to: 'Li' }); throw new Error('later')", { tools: { pay: {} } })).toMatch(/later[\s\S]*pay {"to":"Li"}: ok/);
+  });
+
+  test("is held to the repeat limit and to the limit on calls", async () => {
+    const looping = await scripted("for (;;) await tools.pay({})", { tools: { pay: {} } });
+    expect((await looping.run()).stop_reason).toBe("repetition");
+    expect(looping.calls).toHaveLength(4);
+    const wide = await scripted("await Promise.all(Array.from({ length: 201 }, (_, id) => tools.order({ id })))");
+    expect((await wide.run()).output).toMatch(/more than 200 calls/);
+    expect(wide.calls).toEqual([]);
+  });
+
+  test("stops with its task, and leaves a history that the next run can use", async () => {
+    const world = await scripted("await tools.slow({}); await tools.pay({})", { tools: { slow: { handler: () => new Promise(() => {}) }, pay: {} } });
+    const { id } = await world.start();
+    await eventually(() => world.calls.length).toBe(1);
+    await world.api.post(`/v1/tasks/${id}/cancel`);
+    expect((await world.say(id, "And?")).output).toMatch(/middle of the script/);
+    expect(world.sent("pay")).toEqual([]);
+  });
+});
+
+test.each([
+  ["an endless loop", "for (;;) {}", /computing time/],
+  ["an endless loop that catches errors", "for (;;) try { await null; for (;;) {} } catch {}", /computing time/],
+  ["a memory hog", "const all = []; for (;;) all.push(new Array(100000).fill(all.length));", /out of memory/],
+  ["deep recursion", "const down = (n) => down(n + 1) + 1; return down(0);", /stack/],
+  ["a backtracking regular expression", "return /^(a+)+$/.test('a'.repeat(60) + 'b')", /computing time/],
+  ["a promise that never settles", "await new Promise(() => {})", /nothing will settle/],
+  ["a huge output", "return 'x'.repeat(3e6)", /Return less/],
+])("%s ends as a tool error, and the next task is unaffected", async (_name, code, message) => {
+  const world = await scripted(code);
+  const task = await world.run();
+  expect(task.output).toMatch(message);
+  expect((await world.events(task.id)).find(({ type }) => type === "tool.finished").outcome).toBe("error");
+  expect(await output("return 6 * 7")).toBe("42");
+});
+
+describe("replay", () => {
+  const code = `
+    const [began, draw] = [Date.now(), Math.random()];
+    const orders = await Promise.all([1, 2].map((id) => tools.order({ id })));
+    const paid = await tools.refund({ amount: orders[0].refund + orders[1].refund, began, draw });
+    await tools.notify({ receipt: paid.receipt });
+    return { receipt: paid.receipt, same: paid.began === began && paid.draw === draw };`;
+  const tools = { order, refund: { approval: true, handler: ({ args }) => ({ ...args, receipt: `R${args.amount}` }) }, notify: {} };
+
+  /** Approves, and settles an unknown outcome by what the backend really saw. */
+  async function finish(world) {
+    let task = await world.run();
+    while (task.status === "waiting") {
+      const [item] = task.pending;
+      const [sent] = world.sent(item.tool);
+      const truth = sent ? { action: "answer", value: (world.handlers[item.tool] ?? (() => ({})))(sent) } : { action: "retry" };
+      task = await world.settle(item, item.kind === "approval" ? { action: "approve" } : truth);
+    }
+    return task;
+  }
+
+  test("a wait of days keeps the script's clock and randomness, and then the clock moves on", async () => {
+    const world = await scripted("const began = Date.now(); await tools.refund({}); return Math.round((new Date() - began) / 864e5)", { tools });
+    const { id, pending } = await world.run();
+    await reins.skip(2 * 86_400_000);
+    await world.object(id, "crash");
+    expect((await world.settle(pending[0], { action: "approve" })).output).toBe("2");
+  });
+
+  test("a reset at every commit gives the same result, and repeats no write", async () => {
+    const calm = await scripted(code, { tools });
+    const { id, output: expected } = await finish(calm);
+    expect(expected).toBe('{"receipt":"R30","same":true}');
+    const { commits } = await calm.object(id, "info");
+    const plans = Array.from({ length: commits }, (_, n) => ["before", "after"].map((when) => ({ commit: n + 1, when }))).flat();
+    const worlds = [];
+    for (const _ of plans) worlds.push(await scripted(code, { tools }));
+    await reins.set({ crashes: Object.fromEntries(worlds.map(({ tenant }, n) => [tenant, plans[n]])) });
+    await Promise.all(
+      worlds.map(async (world, n) => {
+        const task = await finish(world);
+        const { crashes } = await world.object(task.id, "info");
+        expect([plans[n], task.output, world.sent("refund").length, world.sent("notify").length, crashes]).toEqual([plans[n], expected, 1, 1, 1]);
+      }),
+    );
+  });
+});
+
+describe("a skill's script", () => {
+  const files = {
+    "scripts/fee.js": "#!/usr/bin/env node\nconst { refund } = await tools.order({ id: args.id });\nreturn refund * 0.1;",
+    "scripts/greet.mjs": "export default async function ({ name }) {\n  return `你好 ${name.trim()}`;\n}",
+    "scripts/old.py": "print(1)",
+  };
+  const skills = { fees: { description: "Fees", body: "Run scripts/fee.js", files } };
+
+  test.each([
+    [{ skill: "fees", file: "scripts/fee.js", args: { id: 3 } }, /^3$/],
+    [{ skill: "fees", file: "greet.mjs", args: { name: "李" } }, /^你好 李$/],
+    [{ skill: "fees", file: "greet.mjs" }, /at line 2/],
+    [{ skill: "fees", file: "scripts/old.py" }, /not JavaScript.*scripts\/fee\.js/],
+    [{ skill: "other", file: "x.js" }, /no skill named other/],
+    [{ skill: "fees", file: "scripts/fee.js", code: "1" }, /either code/],
+  ])("%j", async (args, expected) => {
+    expect(await output(args, { skills })).toMatch(expected);
+  });
+
+  test("in another language loads, with a warning", async () => {
+    const { warnings } = await (await reins.world()).api.put("/v1/skills/fees", skills.fees);
+    expect(warnings).toEqual([{ code: "script_cannot_run", message: expect.stringMatching(/: scripts\/old\.py$/) }]);
+  });
+});
