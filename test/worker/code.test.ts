@@ -10,7 +10,9 @@ const order = {
 
 /** An agent that runs one script and answers with the result that it was shown. */
 function scripted(args, { tools = { order }, agent, ...rest } = {}) {
-  const script = steps(call("run_code", typeof args === "string" ? { code: args } : args), (request) => results(request).at(-1));
+  const script = steps(call("run_code", typeof args === "string" ? { code: args } : args), (request) =>
+    results(request).at(-1),
+  );
   return reins.world({ script, tools, agent: { tools: [...Object.keys(tools), "run_code"], ...agent }, ...rest });
 }
 const output = async (...args) => (await (await scripted(...args)).run()).output;
@@ -33,12 +35,17 @@ describe("a script", () => {
     const tools = { order: { ...order, checks: [{ rule: "args.id > 0", message: "ids start at 1" }] } };
     const code = `return Promise.all([{ id: "x" }, { id: -3 }].map((args) => tools.order(args).catch((error) => error.message)))`;
     const world = await scripted(code, { tools });
-    expect(JSON.parse((await world.run()).output)).toEqual([expect.stringMatching(/id.*integer/), expect.stringMatching(/ids start at 1/)]);
+    expect(JSON.parse((await world.run()).output)).toEqual([
+      expect.stringMatching(/id.*integer/),
+      expect.stringMatching(/ids start at 1/),
+    ]);
     expect(world.calls).toEqual([]);
   });
 
   test("reaches only the agent's own tools, and has no network, timers or settings", async () => {
-    const seen = await output(`return [Object.keys(tools), typeof fetch, typeof setTimeout, typeof process, typeof require]`);
+    const seen = await output(
+      `return [Object.keys(tools), typeof fetch, typeof setTimeout, typeof process, typeof require]`,
+    );
     expect(JSON.parse(seen)).toEqual([["order"], ...Array(4).fill("undefined")]);
     expect(await output("return tools.run_code({ code: '1' })")).toMatch(/no tool run_code.*can call: order/);
     expect(await output("return import('node:fs')")).toMatch(/^Error: /);
@@ -46,8 +53,12 @@ describe("a script", () => {
 
   test("reads a clipped result whole by its handle", async () => {
     const rows = { effect: "read", handler: () => Array.from({ length: 5000 }, (_, n) => ({ n })) };
-    const read = (request) => call("run_code", { code: `return readResult("${/"(r\d+)"/.exec(results(request)[0])[1]}").at(-1).n` });
-    const world = await scripted("", { tools: { rows }, script: steps(call("rows"), read, (request) => results(request).at(-1)) });
+    const read = (request) =>
+      call("run_code", { code: `return readResult("${/"(r\d+)"/.exec(results(request)[0])[1]}").at(-1).n` });
+    const world = await scripted("", {
+      tools: { rows },
+      script: steps(call("rows"), read, (request) => results(request).at(-1)),
+    });
     expect((await world.run()).output).toBe("4999");
     expect(await output(`return readResult("r999")`)).toMatch(/No result has the handle r999/);
   });
@@ -65,7 +76,9 @@ describe("a script", () => {
   });
 
   test("that fails says which writes it had already sent", async () => {
-    expect(await output("await tools.pay({ to: 'Li' }); throw new Error('later')", { tools: { pay: {} } })).toMatch(/later[\s\S]*pay {"to":"Li"}: ok/);
+    expect(await output("await tools.pay({ to: 'Li' }); throw new Error('later')", { tools: { pay: {} } })).toMatch(
+      /later[\s\S]*pay {"to":"Li"}: ok/,
+    );
   });
 
   test("is held to the repeat limit and to the limit on calls", async () => {
@@ -78,7 +91,9 @@ describe("a script", () => {
   });
 
   test("stops with its task, and leaves a history that the next run can use", async () => {
-    const world = await scripted("await tools.slow({}); await tools.pay({})", { tools: { slow: { handler: () => new Promise(() => {}) }, pay: {} } });
+    const world = await scripted("await tools.slow({}); await tools.pay({})", {
+      tools: { slow: { handler: () => new Promise(() => {}) }, pay: {} },
+    });
     const { id } = await world.start();
     await eventually(() => world.calls.length).toBe(1);
     await world.api.post(`/v1/tasks/${id}/cancel`);
@@ -103,6 +118,17 @@ test.each([
   expect(await output("return 6 * 7")).toBe("42");
 });
 
+test("a script's memory is bounded in all, and not only for each allocation", async () => {
+  const held = await output(
+    "const all = []; try { for (;;) all.push(new ArrayBuffer(1 << 20)); } catch { return all.splice(0).length; }",
+  );
+  expect(Number(held)).toBeGreaterThan(16);
+  expect(Number(held)).toBeLessThan(32);
+  expect(await output("let all = null; for (;;) all = { all, text: 'x'.repeat(50) + Math.random() };")).toMatch(
+    /memory/,
+  );
+});
+
 describe("replay", () => {
   const code = `
     const [began, draw] = [Date.now(), Math.random()];
@@ -110,7 +136,11 @@ describe("replay", () => {
     const paid = await tools.refund({ amount: orders[0].refund + orders[1].refund, began, draw });
     await tools.notify({ receipt: paid.receipt });
     return { receipt: paid.receipt, same: paid.began === began && paid.draw === draw };`;
-  const tools = { order, refund: { approval: true, handler: ({ args }) => ({ ...args, receipt: `R${args.amount}` }) }, notify: {} };
+  const tools = {
+    order,
+    refund: { approval: true, handler: ({ args }) => ({ ...args, receipt: `R${args.amount}` }) },
+    notify: {},
+  };
 
   /** Approves, and settles an unknown outcome by what the backend really saw. */
   async function finish(world) {
@@ -118,14 +148,19 @@ describe("replay", () => {
     while (task.status === "waiting") {
       const [item] = task.pending;
       const [sent] = world.sent(item.tool);
-      const truth = sent ? { action: "answer", value: (world.handlers[item.tool] ?? (() => ({})))(sent) } : { action: "retry" };
+      const truth = sent
+        ? { action: "answer", value: (world.handlers[item.tool] ?? (() => ({})))(sent) }
+        : { action: "retry" };
       task = await world.settle(item, item.kind === "approval" ? { action: "approve" } : truth);
     }
     return task;
   }
 
   test("a wait of days keeps the script's clock and randomness, and then the clock moves on", async () => {
-    const world = await scripted("const began = Date.now(); await tools.refund({}); return Math.round((new Date() - began) / 864e5)", { tools });
+    const world = await scripted(
+      "const began = Date.now(); await tools.refund({}); return Math.round((new Date() - began) / 864e5)",
+      { tools },
+    );
     const { id, pending } = await world.run();
     await reins.skip(2 * 86_400_000);
     await world.object(id, "crash");
@@ -137,7 +172,9 @@ describe("replay", () => {
     const { id, output: expected } = await finish(calm);
     expect(expected).toBe('{"receipt":"R30","same":true}');
     const { commits } = await calm.object(id, "info");
-    const plans = Array.from({ length: commits }, (_, n) => ["before", "after"].map((when) => ({ commit: n + 1, when }))).flat();
+    const plans = Array.from({ length: commits }, (_, n) =>
+      ["before", "after"].map((when) => ({ commit: n + 1, when })),
+    ).flat();
     const worlds = [];
     for (const _ of plans) worlds.push(await scripted(code, { tools }));
     await reins.set({ crashes: Object.fromEntries(worlds.map(({ tenant }, n) => [tenant, plans[n]])) });
@@ -145,7 +182,13 @@ describe("replay", () => {
       worlds.map(async (world, n) => {
         const task = await finish(world);
         const { crashes } = await world.object(task.id, "info");
-        expect([plans[n], task.output, world.sent("refund").length, world.sent("notify").length, crashes]).toEqual([plans[n], expected, 1, 1, 1]);
+        expect([plans[n], task.output, world.sent("refund").length, world.sent("notify").length, crashes]).toEqual([
+          plans[n],
+          expected,
+          1,
+          1,
+          1,
+        ]);
       }),
     );
   });
@@ -153,7 +196,8 @@ describe("replay", () => {
 
 describe("a skill's script", () => {
   const files = {
-    "scripts/fee.js": "#!/usr/bin/env node\nconst { refund } = await tools.order({ id: args.id });\nreturn refund * 0.1;",
+    "scripts/fee.js":
+      "#!/usr/bin/env node\nconst { refund } = await tools.order({ id: args.id });\nreturn refund * 0.1;",
     "scripts/greet.mjs": "export default async function ({ name }) {\n  return `你好 ${name.trim()}`;\n}",
     "scripts/old.py": "print(1)",
   };

@@ -165,6 +165,28 @@ export const taskActionRoutes: Route[] = [
   }),
   route({
     ...action,
+    path: "/v1/tasks/{id}/fork",
+    operation: "forkTask",
+    summary: "Start a new task with the history before a step. Its writes need approval",
+    scopes: ["run"],
+    params: taskParams,
+    body: z.strictObject({
+      step: z.int().min(1),
+      agent: reference.optional(),
+      input: json.refine((value) => value !== null && value !== "", "Must not be empty").optional(),
+    }),
+    async handle(input) {
+      const { params, body, request } = input;
+      const from = await onTask(input, params.id, (task) => task.history(body.step, body.input !== undefined));
+      const { tenant, user, metadata, limits, may_raise_limits } = from.task;
+      const id = newTaskId(tenant, request.headers.get("Idempotency-Key") ?? undefined);
+      const fork = { task_id: params.id, step: body.step };
+      const task = { id, tenant, agent: body.agent ?? from.agent, user, metadata, limits, may_raise_limits, fork };
+      return submit(input, id, { type: "create", task, history: from.events, input: body.input });
+    },
+  }),
+  route({
+    ...action,
     path: "/v1/tasks/{id}/pending/{pending_id}",
     operation: "settlePending",
     summary: "Settle an item. The scope run and a task token reach only questions and client tools",

@@ -1,5 +1,5 @@
 import variant from "@jitl/quickjs-wasmfile-release-sync";
-import wasmModule from "@jitl/quickjs-wasmfile-release-sync/wasm";
+import wasmModule from "@jitl/quickjs-wasmfile-release-sync/dist/emscripten-module.wasm";
 import {
   newQuickJSWASMModuleFromVariant,
   newVariant,
@@ -115,7 +115,10 @@ function readState(text: string, source: string): PassOutcome {
   const { made, ending, log: printed }: JsonObject = isObject(parsed) ? parsed : {};
   const log = preview(String(printed ?? ""), SANDBOX.logChars).trimEnd();
   if (isObject(ending) && ending.error !== undefined) {
-    return { kind: "failed", log, message: located(preview(String(ending.error), 2000), String(ending.stack), source) };
+    // With no memory left for an error, QuickJS throws null.
+    const message =
+      ending.error === "null" ? "The script threw null, or ran out of memory." : preview(String(ending.error), 2000);
+    return { kind: "failed", log, message: located(message, String(ending.stack), source) };
   }
   // Calls that the script did not wait for are still made, as they would be anywhere else.
   const calls = (Array.isArray(made) ? made : [])
@@ -131,14 +134,24 @@ function readState(text: string, source: string): PassOutcome {
   };
 }
 
+const PAGE_BYTES = 65_536;
+/** What the module declares that it starts with. */
+const INITIAL_PAGES = 256;
+
 let loaded: QuickJSWASMModule | undefined;
 
+/** This build of QuickJS cannot add up its own allocations, so the limit is the size of its memory. */
+function loadEngine(): Promise<QuickJSWASMModule> {
+  const wasmMemory = new WebAssembly.Memory({ initial: INITIAL_PAGES, maximum: SANDBOX.memoryBytes / PAGE_BYTES });
+  return newQuickJSWASMModuleFromVariant(newVariant(variant, { wasmModule, wasmMemory }));
+}
+
 /**
- * A pass never awaits, so one sandbox at most is alive in an isolate, however many tasks run scripts. An engine
- * that has seen a failure is dropped whole, since its memory only grows and its stack may be torn.
+ * A pass never awaits, so one sandbox at most is alive in an isolate, however many tasks run scripts. Each has a
+ * runtime of its own in a shared engine. An engine that may be torn is dropped, and the next pass loads another.
  */
 export async function runScript(pass: Pass): Promise<PassOutcome> {
-  const quickjs = loaded ?? (await newQuickJSWASMModuleFromVariant(newVariant(variant, { wasmModule })));
+  const quickjs = loaded ?? (await loadEngine());
   loaded = undefined;
   const scope = new Scope();
   let outcome: PassOutcome;
@@ -153,9 +166,11 @@ export async function runScript(pass: Pass): Promise<PassOutcome> {
       message: "The script ran out of stack or memory. Look for deep recursion or a huge value.",
     };
   }
-  if (outcome.kind !== "failed") {
+  try {
     scope.dispose();
     loaded = quickjs;
+  } catch {
+    // QuickJS aborts when a script that ran out of memory has leaked. The outcome stands.
   }
   return outcome;
 }
