@@ -74,6 +74,8 @@ export interface Task {
   user: string | null;
   metadata: JsonObject;
   parent_id: string | null;
+  forked_from?: { task_id: string; step: number };
+  eval_id?: string;
   created_at: string;
   updated_at: string;
   status: Status;

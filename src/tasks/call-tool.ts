@@ -135,9 +135,9 @@ async function send(job: Job, call: Call, tool: Tool, args: JsonObject, attemptO
   job.record(finished(state, call, { ...finish, text, value }));
 }
 
-async function screen(job: Job, tool: Tool, invocation: Invocation): Promise<Result<null>> {
+async function screen(job: Job, call: Call, tool: Tool, invocation: Invocation): Promise<Result<null>> {
   const checked = await checkCall(job, tool, invocation, job.signal);
-  const isReal = !mocked(job.state.task.trial, tool, invocation.args);
+  const isReal = !mocked(job, call, invocation.args);
   return checked.ok && isReal ? precheck(job, tool, invocation, job.signal) : checked;
 }
 
@@ -160,7 +160,7 @@ export async function callTool(job: Job, call: Call): Promise<void> {
 
   const invocation = { args, idempotency_key: idempotencyKey(state.task.id, call.id) };
   // An approved call is screened again: days may have passed.
-  const screened = call.attempts === 0 ? await screen(job, tool, invocation) : ok(null);
+  const screened = call.attempts === 0 ? await screen(job, call, tool, invocation) : ok(null);
   if (!screened.ok) return refuse(screened.problem);
   if (call.attempts === 0 && !call.approved && needsApproval(state, tool, args)) {
     return openItem(job, call, opened(state, call, tool, "approval", args));
@@ -168,7 +168,7 @@ export async function callTool(job: Job, call: Call): Promise<void> {
   if (call.role === "delegates")
     return job.record(...delegate(state, call, delegatedWork(state, call, args), args.wait === false));
   if (call.role === "scripts") return runScriptRound(job, call, args);
-  const mock = mocked(state.task.trial, tool, args);
+  const mock = mocked(job, call, args);
   if (mock) return send(job, call, tool, args, async () => mock);
   if (state.task.trial && tool.effect !== "read") {
     return failTrial(

@@ -14,6 +14,9 @@ export function writesMemory({ task, definitions }: TaskState): boolean {
 /** Keeping its own notes is no part of a procedure. */
 const OWN_TOOLS = new Set(["update_working_memory", "read_archive", "load_skill", "search_tools"]);
 
+/** An outage is waited out, but a model that keeps answering in the wrong form is not paid for long. */
+const MAX_PAID_CALLS = 4;
+
 type Gathered = Pick<FinishedRun, "turns" | "summaries" | "calls" | "recalled">;
 
 /** Takes what was said, and never a tool's result or the runtime's own text, so that nothing is learned from those. */
@@ -62,5 +65,10 @@ export async function remember(context: ErrandContext, { run, seq }: { run: numb
     ...gathered,
   };
   const flushed = await flushRun(services, finished, helperModels(context, true));
-  if (!flushed.ok) throw new Error(flushed.problem.message);
+  if (flushed.ok) return;
+  const paid = [...journal.ofType(["model.helped"], seq)].filter(
+    ({ purpose, usage }) => purpose === "memory" && usage.output_tokens > 0,
+  );
+  if (paid.length < MAX_PAID_CALLS) throw new Error(flushed.problem.message);
+  console.warn(`Run ${run} of ${task_id} was not flushed to memory: ${flushed.problem.message}`);
 }

@@ -1,4 +1,3 @@
-import type { Tool } from "../agent/definitions.ts";
 import type { EventOf, Trial } from "../agent/events.ts";
 import type { Call } from "../agent/state.ts";
 import { asText, canonicalJson, isObject, type Json, type JsonObject, own } from "../common/json.ts";
@@ -16,15 +15,18 @@ function outcome(result: Json | undefined, error: Json | undefined): Attempt {
   return error === undefined ? { kind: "done", value: result ?? null } : { kind: "error", message: asText(error) };
 }
 
-/** What the case says that this call gives, or undefined if it says nothing. */
-export function mocked(trial: Trial | undefined, tool: Tool, args: JsonObject): Attempt | undefined {
-  const mock = trial && own(trial.tool_mocks, tool.name);
+/** What the case says that this call gives, or undefined if it says nothing. Entries for the same arguments are used in order. */
+export function mocked({ state, journal }: Job, call: Call, args: JsonObject): Attempt | undefined {
+  const mock = state.task.trial && own(state.task.trial.tool_mocks, call.tool);
   if (mock === undefined) return undefined;
   if (!isObject(mock) || !Array.isArray(mock.$calls)) return outcome(mock, isObject(mock) ? mock.$error : undefined);
   const entries = mock.$calls.filter(isObject);
-  const entry =
-    entries.find((each) => canonicalJson(each.args) === canonicalJson(args)) ??
-    entries.find((each) => each.args === undefined);
+  const isSame = (other: { args?: Json }): boolean => canonicalJson(other.args) === canonicalJson(args);
+  const matching = entries.some(isSame) ? entries.filter(isSame) : entries.filter((entry) => entry.args === undefined);
+  const before = [...journal.ofType(["tool.started"])].filter(
+    (sent) => sent.tool === call.tool && sent.call !== call.id && sent.attempt === 1 && isSame(sent),
+  );
+  const entry = matching[Math.min(before.length, matching.length - 1)];
   return entry && outcome(entry.result, entry.error);
 }
 
