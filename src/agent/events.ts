@@ -152,7 +152,8 @@ export type Event =
   | { type: "run.started"; name: string; version: number; definitions?: Pinned; limits: Limits }
   | { type: "run.prepared"; discovered: Tool[] }
   | { type: "run.delayed"; cause: Problem; retry_at: number }
-  | { type: "run.recovered" }
+  /** The time from `since` until now was an outage. */
+  | { type: "run.recovered"; since: number }
   | { type: "run.waiting" }
   /** The run is to end as soon as it safely can. */
   | { type: "run.halted"; halt: Halt }

@@ -65,6 +65,7 @@ function apply(state: TaskState, event: Exclude<Recorded, { type: "task.created"
       run.delay = { cause: event.cause, count: (run.delay?.count ?? 0) + 1, retry_at: event.retry_at };
       break;
     case "run.recovered":
+      run.spent.elapsed_ms += Math.max(0, event.since - run.spent.clock_at);
       run.spent.clock_at = event.at;
       break;
     case "run.waiting":

@@ -17,7 +17,7 @@ import { checkEdit, type Decision, isForUser, kindOfItem, settle } from "./settl
 import { admit, admitLatest, checkInput, pinFor, runStarted } from "./start.ts";
 
 /** Messages that wait are held in memory with the task's state. */
-const MAX_QUEUED = 100;
+const MAX_QUEUED = { messages: 100, chars: 10_000_000 };
 
 export interface Input {
   input: Json;
@@ -90,10 +90,10 @@ async function planMessage({ state, services }: CommandContext, { input, content
       if (!admitted.ok) return admitted;
       return checkInput(admitted.value.definitions, input) ?? ok([received, runStarted(state, admitted.value)]);
     }
-    if (state.inbox.length >= MAX_QUEUED) {
+    if (state.inbox.length >= MAX_QUEUED.messages || JSON.stringify(state.inbox).length >= MAX_QUEUED.chars) {
       return fail(
         "too_many_messages",
-        `${MAX_QUEUED} messages already wait for this task. Settle its pending items, or cancel it.`,
+        `At most ${MAX_QUEUED.messages} messages or 10 MB may wait for a task. Settle its pending items, or cancel it.`,
       );
     }
     return (state.definitions && checkInput(state.definitions, input)) ?? ok([received]);

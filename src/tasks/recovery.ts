@@ -4,6 +4,7 @@ import { statusOf } from "../agent/statechart.ts";
 import { toolboxOf } from "../tools/toolbox.ts";
 import { attemptFailed } from "./call-tool.ts";
 import { abandonRequest } from "./ending.ts";
+import { dueAt } from "./main-line.ts";
 
 /** An alarm that is later than this was held up by an outage, whose length is not the run's to pay for. */
 const LATE_MS = 5000;
@@ -27,7 +28,11 @@ export function recovery(state: TaskState, now: number): Event[] {
       return tool ? attemptFailed(call, tool, { kind: "unanswered", message: CAUSE }) : [];
     }),
   ];
-  const retries = [state.run.failure, state.run.delay, ...state.calls.map(({ failure }) => failure)];
-  const due = Math.max(state.updated_at, ...retries.map((retry) => retry?.retry_at ?? 0));
-  return lost.length > 0 || now > due + LATE_MS ? [{ type: "run.recovered" }, ...lost] : [];
+  // The run worked until it was cut short, or until it was due. Nothing is due while it only waits for children.
+  const inFlight = [state.run.request, ...state.calls.filter(({ status }) => status === "running")];
+  const since =
+    lost.length > 0 ? Math.max(...inFlight.map((attempt) => attempt?.since ?? 0)) : dueAt(state, state.updated_at);
+  return since !== null && (lost.length > 0 || now > since + LATE_MS)
+    ? [{ type: "run.recovered", since }, ...lost]
+    : [];
 }

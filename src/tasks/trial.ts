@@ -1,4 +1,4 @@
-import type { EventOf, Trial } from "../agent/events.ts";
+import type { EventOf } from "../agent/events.ts";
 import type { Call } from "../agent/state.ts";
 import { asText, canonicalJson, isObject, type Json, type JsonObject, own } from "../common/json.ts";
 import type { Attempt } from "../tools/attempt.ts";

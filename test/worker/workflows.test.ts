@@ -176,3 +176,15 @@ test("an agent delegates in the background and collects later", async () => {
   });
   expect((await world.run({ agent: "boss" })).output).toBe("Did Part 0,Did Part 1");
 });
+
+test("a workflow's time runs while it sleeps and its child works", async () => {
+  const world = await team({
+    agents: { slow: { limits: { timeout_s: 9000 }, reply: () => new Promise(() => {}) } },
+    workflow: { steps: [{ id: "a", agent: "slow" }] },
+  });
+  const { id } = await world.start({ agent: undefined, workflow: "flow" });
+  await expect.poll(() => world.requests.length, { timeout: 20_000 }).toBe(1);
+  await reins.skip(1_900_000);
+  await world.object(id, "fire");
+  expect(await world.api.get(`/v1/tasks/${id}?wait=20`)).toMatchObject({ status: "stopped", stop_reason: "timeout" });
+});
