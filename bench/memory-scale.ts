@@ -52,6 +52,8 @@ async function measure(search: string, alone: MemoryRig, crowded: MemoryRig): Pr
     `${ratio.toFixed(2)}, ${verdict(`at most ${most}`, ratio <= most)}`;
   return cases.map(({ size, rig, times, rows }) => {
     const [quiet, small] = [caseOf(size, alone), caseOf(Math.min(...SIZES), rig)];
+    // A scan of an index reads the entry beyond its range to learn that it has ended, if there is such an entry.
+    const added = median(rows) - median(quiet.rows);
     return {
       Search: search,
       "In the scope": size.toLocaleString("en"),
@@ -59,7 +61,7 @@ async function measure(search: string, alone: MemoryRig, crowded: MemoryRig): Pr
       "Rows read": median(rows).toFixed(0),
       "p50 ms": median(times).toFixed(1),
       "p95 ms": p95(times).toFixed(1),
-      "Rows / alone": rig === alone ? "" : within(median(rows) / median(quiet.rows), 1),
+      "Rows added": rig === alone ? "" : `${added}, ${verdict("at most 1", added <= 1)}`,
       "p50 / alone": rig === alone ? "" : within(median(times) / median(quiet.times), 1.2),
       "p95 / at 1,000": size === small.size ? "" : within(p95(times) / p95(small.times), 3),
     };

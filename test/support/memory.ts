@@ -40,6 +40,7 @@ export async function memoryWorld(reins, { answers = {}, embedding, script = () 
   const asked = [];
   const world = await reins.world({
     ...options,
+    agent: { memory: {}, ...options.agent },
     async script(request) {
       const prompt = Object.keys(PROMPTS).find((name) => PROMPTS[name] === request.system);
       if (!prompt) return script(request);

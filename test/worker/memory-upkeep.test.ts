@@ -155,51 +155,53 @@ describe("proposed skills", () => {
 });
 
 describe("a user's data", () => {
-  async function populated() {
+  async function populated(first) {
     const world = await memoryWorld(reins, { embedding: { model: "stand-in" } });
     world.answers.extract = ({ turns: [{ text }] }) => ({ memories: [fact(`Said ${text}`, text)] });
     const tasks = {};
-    for (const user of ["zelda", "bob"]) {
+    for (const user of [first, "bob"]) {
       tasks[user] = await world.run({ user, input: `${user}word` });
-      await world.flush([`${user}word`], { user, task_id: tasks[user].id });
+      await eventually(() => world.changes(`user=${user}`)).toHaveLength(1);
       await world.api.put(`/v1/users/${user}/profile`, { text: `${user}word profile` });
       const [old] = await world.add([`${user}word old`], { user });
       await world.api.send("PATCH", `/v1/memories/${old.id}`, { text: `${user}word new` });
     }
-    await eventually(async () => (await world.api.get("/v1/tasks?status=completed")).data.length).toBe(2);
+    for (const { id } of Object.values(tasks)) {
+      await eventually(async () => (await world.object(id, "status")).alarm_in_ms).toBeNull();
+    }
     return { world, tasks };
   }
 
   test("the export holds their memories, history, profile, tasks and traces, page by page, and nobody else's", async () => {
-    const { world, tasks } = await populated();
-    const whole = await world.api.get("/v1/users/zelda/export");
+    const { world, tasks } = await populated("yara");
+    const whole = await world.api.get("/v1/users/yara/export");
     expect(texts(whole.memories)).toEqual([
-      "zeldaword new",
-      "zeldaword old",
-      "zeldaword profile",
-      "Said zeldaword",
-      "zeldaword",
+      "yaraword new",
+      "yaraword old",
+      "yaraword profile",
+      "Said yaraword",
+      "Done",
+      "yaraword",
     ]);
     expect(whole).toMatchObject({
       profile: { version: 1 },
-      spend: [{ agent: "agent" }],
-      tasks: [{ id: tasks.zelda.id }],
+      spend: [{ subject: "agents/agent" }],
+      tasks: [{ id: tasks.yara.id }],
       next_cursor: null,
     });
-    expect(whole.tasks[0].events).toEqual(await world.events(tasks.zelda.id));
-    expect(whole.tasks[0].spans).toEqual(await world.spans(tasks.zelda.id));
+    expect(whole.tasks[0].events).toEqual(await world.events(tasks.yara.id));
+    expect(whole.tasks[0].spans).toEqual(await world.spans(tasks.yara.id));
     expect(JSON.stringify(whole)).not.toMatch(/bobword|"bob"/);
 
-    const pages = [await world.api.get("/v1/users/zelda/export?limit=2")];
+    const pages = [await world.api.get("/v1/users/yara/export?limit=2")];
     while (pages.at(-1).next_cursor)
-      pages.push(await world.api.get(`/v1/users/zelda/export?limit=2&cursor=${pages.at(-1).next_cursor}`));
+      pages.push(await world.api.get(`/v1/users/yara/export?limit=2&cursor=${pages.at(-1).next_cursor}`));
     for (const list of ["memories", "changes", "tasks", "spend"])
       expect(pages.flatMap((page) => page[list])).toEqual(whole[list]);
-    await world.api.delete("/v1/users/zelda");
   });
 
   test("erasure leaves nothing of them in any table, and all of another user", async () => {
-    const { world, tasks } = await populated();
+    const { world, tasks } = await populated("zelda");
     const bob = await world.api.get("/v1/users/bob/export");
     expect(await world.api.send("DELETE", "/v1/users/zelda")).toMatchObject({
       status: 202,
@@ -258,7 +260,7 @@ describe("a user's data", () => {
       answers: { extract: () => ({ memories: [fact("Has a cat", "my cat")] }) },
     });
     const { id } = await world.run({ user: "ann", input: "Feed my cat" });
-    await world.flush(["Feed my cat"], { task_id: id });
+    await eventually(() => world.list()).toHaveLength(3);
     await world.api.delete(`/v1/tasks/${id}`);
     await world.flush(["Walk my dog"], { task_id: id, run: 2 });
     expect(texts(await world.list("user=ann&status=all"))).toEqual(["Has a cat"]);
