@@ -3,6 +3,7 @@ import type { Event } from "../src/agent/events.ts";
 import { drive } from "../src/agent/loop.ts";
 import { hasEnded, statusOf } from "../src/agent/statechart.ts";
 import type { Services } from "../src/services.ts";
+import type { Queued } from "../src/tasks/errand.ts";
 import { erasureErrands, errandsOf } from "../src/tasks/errands.ts";
 import { dueAt, mainLine } from "../src/tasks/main-line.ts";
 import { recovery } from "../src/tasks/recovery.ts";
@@ -68,6 +69,13 @@ export class Engine {
       this.#errands.queue(recorded.flatMap((event) => (event.seq > state.origin_seq ? errandsOf(event, state) : [])));
     });
     if (events.length > 0) this.#announce(events);
+  }
+
+  /** Takes on errands that follow from no new event. */
+  owe(errands: readonly Queued[]): void {
+    this.#errands.queue(errands);
+    if (this.#runner) this.#errands.start(this.#runner);
+    else this.arm(Date.now());
   }
 
   /** Empties the journal and queues the erasure of all that it has caused elsewhere, in one transaction. */

@@ -23,11 +23,11 @@ function retryAt(attempts: number): number {
 export interface Carrier {
   /** Takes this many of the invocation's subrequests, if they are left. */
   take(subrequests: number): boolean;
-  run(errand: Errand): Promise<void>;
+  run(errand: Errand): Promise<Queued[]>;
   errandEnded(): void;
 }
 
-/** The part of the outbox that is not for D1's index: letters to parents and children, cached steps and memory. */
+/** The part of the outbox that is not for D1's index: letters to parents and children, cached steps, memory and webhooks. */
 export class Errands {
   readonly #kv: SyncKvStorage;
   readonly #busy = new Set<string>();
@@ -43,7 +43,8 @@ export class Errands {
 
   /** Call it in the transaction of the events that they follow from. */
   queue(errands: readonly Queued[]): void {
-    for (const { key, lane, errand } of errands) this.#put(PREFIX + key, { lane, errand, attempts: 0, due_at: 0 });
+    for (const { key, lane, errand, due_at = 0 } of errands)
+      this.#put(PREFIX + key, { lane, errand, attempts: 0, due_at });
   }
 
   /** Drops what is held in memory, after an erasure has changed what is stored. */
@@ -84,8 +85,9 @@ export class Errands {
     if (Number.isFinite(limit)) this.#put(key, next);
     const current = this.#all().get(key);
     let again = false;
+    let following: Queued[] = [];
     try {
-      if (attempts <= limit) await carrier.run(before.errand);
+      if (attempts <= limit) following = await carrier.run(before.errand);
     } catch (error) {
       again = attempts < limit;
       next.due_at = retryAt(attempts);
@@ -97,6 +99,7 @@ export class Errands {
     else {
       this.#all().delete(key);
       this.#kv.delete(key);
+      this.queue(following);
     }
   }
 

@@ -8,7 +8,7 @@ import { hasEnded } from "../src/agent/statechart.ts";
 import { messageOf, ok, type Result } from "../src/common/result.ts";
 import { StorageError } from "../src/db/database.ts";
 import { delayed, endRun } from "../src/tasks/ending.ts";
-import type { Errand } from "../src/tasks/errand.ts";
+import type { Errand, Queued } from "../src/tasks/errand.ts";
 import { runErrand } from "../src/tasks/errands.ts";
 import type { Job } from "../src/tasks/job.ts";
 import { perform, subrequests } from "../src/tasks/perform.ts";
@@ -81,7 +81,7 @@ export class Runner implements Host, Carrier {
   }
 
   /** An errand outlives its run, so only an erasure keeps it from recording. */
-  run(errand: Errand): Promise<void> {
+  run(errand: Errand): Promise<Queued[]> {
     const state = this.state();
     const record = (...events: Event[]): void => {
       if (this.state()) this.#engine.record(events);

@@ -8,6 +8,7 @@ import type { Services } from "../src/services.ts";
 import type { Env } from "../src/settings.ts";
 import { type Command, type Creation, planCommand, planCreation } from "../src/tasks/commands.ts";
 import { endRun } from "../src/tasks/ending.ts";
+import type { Queued } from "../src/tasks/errand.ts";
 import { type History, historyBefore } from "../src/tasks/fork.ts";
 import { type Audience, eventPage, type PublicEvent } from "../src/tasks/public-events.ts";
 import { stepRequest } from "../src/tasks/step-request.ts";
@@ -117,6 +118,13 @@ export class TaskBase extends DurableObject<Env> implements TaskObject {
       const earlier = once && this.#receipts.find<number>(once);
       if (once && !earlier) this.#receipts.keep(once, value);
       return earlier ?? ok(value);
+    });
+  }
+
+  async owe(errands: Queued[]): Promise<Result<IndexEntry>> {
+    return this.#view((state) => {
+      this.#engine.owe(errands);
+      return ok(indexEntry(state, this.#engine.dueAt()));
     });
   }
 

@@ -4,11 +4,15 @@ import { continueErasures } from "./memory/erasure.ts";
 import { rebuildIndex } from "./memory/search-index.ts";
 import type { Services } from "./services.ts";
 import { sweep } from "./tasks/sweep.ts";
+import { pruneDeliveries } from "./webhooks/deliveries.ts";
+import { fireSchedules } from "./webhooks/schedules.ts";
 import { pruneCache } from "./workflows/cache.ts";
 
 /** What the cron does each minute. Each duty does a bounded amount, and leaves the rest for the next minute. */
 const DUTIES: ((services: Services) => Promise<void>)[] = [
   sweep,
+  fireSchedules,
+  ({ db, settings }) => pruneDeliveries(db, settings.retention.traceDays),
   continueErasures,
   rebuildIndex,
   fillEmbeddings,

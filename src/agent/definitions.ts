@@ -56,6 +56,8 @@ interface Kit {
   team: Record<string, Member>;
   /** A model without a price, here or anywhere below. */
   unpriced?: { name: string; model: string };
+  /** The tenant had a webhook when this was pinned. */
+  has_webhooks?: true;
 }
 
 type Versioned = { name: string; version: number };

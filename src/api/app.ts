@@ -8,6 +8,8 @@ import { openApiDocument } from "./openapi.ts";
 import type { Route } from "./route.ts";
 import { accessRoutes } from "./routes/access.ts";
 import { definitionRoutes } from "./routes/definitions.ts";
+import { deliveryRoutes } from "./routes/deliveries.ts";
+import { receiveHook } from "./routes/hooks.ts";
 import { memoryRoutes } from "./routes/memories.ts";
 import { memoryChangeRoutes } from "./routes/memories-changes.ts";
 import { documentRoutes } from "./routes/memories-documents.ts";
@@ -25,6 +27,7 @@ const routes: Route[] = [
   ...memoryChangeRoutes,
   ...documentRoutes,
   ...userRoutes,
+  ...deliveryRoutes,
   ...accessRoutes,
 ];
 
@@ -42,6 +45,13 @@ export function createApp(): Hono<{ Bindings: Services }> {
   app.get("/openapi.json", (c) => {
     document ??= JSON.stringify(openApiDocument(routes));
     return c.body(document, 200, { "Content-Type": "application/json" });
+  });
+
+  app.post("/hooks/:tenant/:name", (c) => receiveHook(c.env, c.req.raw, c.req.param("tenant"), c.req.param("name")));
+  app.all("/hooks/:tenant/:name", (c) => {
+    throw new ApiError("method_not_allowed", `A trigger takes POST, not ${c.req.method}.`, {
+      headers: { Allow: "POST" },
+    });
   });
 
   for (const route of routes) {

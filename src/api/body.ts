@@ -8,7 +8,7 @@ export const MAX_BODY_BYTES = 5 * MB;
 /** A client that is still sending sees a broken pipe and not the 413, so this much is read and thrown away. */
 const DRAINED_BYTES = 32 * MB;
 
-async function readBytes(request: Request, limit: number): Promise<Uint8Array> {
+export async function readBytes(request: Request, limit: number): Promise<Uint8Array> {
   const tooLarge = (): ApiError =>
     new ApiError(
       "body_too_large",
@@ -35,9 +35,8 @@ function evidentCharset(bytes: Uint8Array): string | undefined {
 }
 
 /** UTF-8, or what the first bytes or the Content-Type says. Bytes that do not fit are refused, never replaced. */
-export async function readText(request: Request, limit: number): Promise<string> {
-  const bytes = await readBytes(request, limit);
-  const declared = /charset="?([\w-]+)/i.exec(request.headers.get("Content-Type") ?? "")?.[1];
+export function decodeText(bytes: Uint8Array, contentType: string): string {
+  const declared = /charset="?([\w-]+)/i.exec(contentType)?.[1];
   const charset = evidentCharset(bytes) ?? declared ?? "utf-8";
   try {
     return new TextDecoder(charset, { fatal: true, ignoreBOM: false }).decode(bytes).replace(/\r\n?/g, "\n");
@@ -47,6 +46,10 @@ export async function readText(request: Request, limit: number): Promise<string>
       `The body is not valid ${charset}. Save it as UTF-8, or name its charset in Content-Type.`,
     );
   }
+}
+
+export async function readText(request: Request, limit: number): Promise<string> {
+  return decodeText(await readBytes(request, limit), request.headers.get("Content-Type") ?? "");
 }
 
 /** `exact` keeps the digits of an integer too large for a double, as a string. */

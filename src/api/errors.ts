@@ -22,6 +22,8 @@ const STATUSES: Record<string, number> = {
   already_settled: 409,
   idempotency_conflict: 409,
   body_too_large: 413,
+  trigger_failed: 422,
+  task_failed: 424,
   rate_limited: 429,
   budget_exceeded: 429,
   too_many_messages: 429,

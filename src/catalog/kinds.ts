@@ -4,11 +4,21 @@ import { modelKind } from "./kinds/model.ts";
 import type { KindRules } from "./kinds/rules.ts";
 import { skillKind } from "./kinds/skill.ts";
 import { toolKind } from "./kinds/tool.ts";
+import { triggerKind } from "./kinds/trigger.ts";
+import { webhookKind } from "./kinds/webhook.ts";
 import { workflowKind } from "./kinds/workflow.ts";
 import type { Kind } from "./reference.ts";
 
 /** A new kind of definition is one file in kinds/ and one line here. */
-const table = { agents: agentKind, tools: toolKind, skills: skillKind, workflows: workflowKind, models: modelKind };
+const table = {
+  agents: agentKind,
+  tools: toolKind,
+  skills: skillKind,
+  workflows: workflowKind,
+  models: modelKind,
+  triggers: triggerKind,
+  webhooks: webhookKind,
+};
 
 export const KINDS = Object.keys(table) as Kind[];
 

@@ -13,7 +13,7 @@ import type { ModelDefinition } from "./schemas/model.ts";
 import type { SkillDefinition } from "./schemas/skill.ts";
 import type { ToolDefinition } from "./schemas/tool.ts";
 import type { WorkflowDefinition } from "./schemas/workflow.ts";
-import { readRevision } from "./store.ts";
+import { liveNames, readRevision } from "./store.ts";
 
 /** What the deployment adds to every tenant's catalog. */
 export interface Deployment {
@@ -153,6 +153,7 @@ export async function pin(
   const node = await resolve(catalog, link, frozen);
   const pinned = node.ok ? await pinNode(node.value, deployment) : node;
   if (!pinned.ok) return pinned;
+  if (!frozen && (await liveNames(catalog.db, catalog.tenant, "webhooks")).length > 0) pinned.value.has_webhooks = true;
   if (cache.size >= CACHED_SETS) cache.delete(cache.keys().next().value);
   cache.set(key, { revision, pinned: pinned.value });
   return pinned;

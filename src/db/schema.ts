@@ -1,4 +1,5 @@
 import { memory } from "./schema-memory.ts";
+import { webhooks } from "./schema-webhooks.ts";
 
 /** A released migration never changes: add another. Each is applied whole or not at all. */
 export interface Migration {
@@ -89,4 +90,12 @@ const workflows: Migration = {
 };
 
 export const traceMigrations: readonly Migration[] = [tombstones, spans];
-export const mainMigrations: readonly Migration[] = [...traceMigrations, access, catalog, tasks, workflows, memory];
+export const mainMigrations: readonly Migration[] = [
+  ...traceMigrations,
+  access,
+  catalog,
+  tasks,
+  workflows,
+  memory,
+  webhooks,
+];

@@ -5,6 +5,7 @@ import type { Services } from "../services.ts";
 import { eraseIndex } from "../tasks/task-index.ts";
 import { withTask } from "../tasks/task-object.ts";
 import { eraseSpans } from "../traces/store.ts";
+import { eraseUserDeliveries } from "../webhooks/deliveries.ts";
 import { deleteMemories } from "./forget.ts";
 import { type MemoryScope, userScope } from "./scope.ts";
 import { scrubbable } from "./search-index.ts";
@@ -48,6 +49,7 @@ async function eraseTasks(
   );
   if (tasks.length === 0) {
     await db.batch([
+      eraseUserDeliveries(tenant, user),
       sql`DELETE FROM spend WHERE tenant = ${tenant} AND user = ${user}`,
       sql`UPDATE user_erasures SET stage = 'done', user = NULL, due_at = NULL
         WHERE scope_id = ${userScope(tenant, user).id} AND erased_at = ${erased_at} AND stage = 'tasks'`,

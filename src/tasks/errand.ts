@@ -1,4 +1,6 @@
 import type { ToolContext } from "../tools/context.ts";
+import type { Parcel } from "../webhooks/announce.ts";
+import type { LogEntry } from "../webhooks/deliveries.ts";
 
 /**
  * Work that a task owes the world after an event. It is stored in the event's transaction, and tried until it is
@@ -9,6 +11,9 @@ export type Errand =
   | { kind: "to_parent" }
   | { kind: "cache"; seq: number }
   | { kind: "memory"; run: number; seq: number }
+  | { kind: "announce"; seq: number }
+  | ({ kind: "webhook" } & Parcel)
+  | { kind: "log_delivery"; entry: LogEntry }
   | { kind: "erase_child"; tenant: string; child: string };
 
 /** Errands of one `lane` run one at a time, in the order of their keys. A key that is there already is replaced. */
@@ -16,6 +21,8 @@ export interface Queued {
   key: string;
   lane: string;
   errand: Errand;
+  /** It is not tried before this time. */
+  due_at?: number;
 }
 
 export type ErrandContext = ToolContext;

@@ -4,6 +4,9 @@ import { hasEnded } from "../agent/statechart.ts";
 import type { Services } from "../services.ts";
 import { REPORTED } from "../teams/letters.ts";
 import { writeToChild, writeToParent } from "../teams/send.ts";
+import { announce, mayHaveListeners } from "../webhooks/announce.ts";
+import { logOutbound } from "../webhooks/deliveries.ts";
+import { sendWebhook } from "../webhooks/send.ts";
 import { writeCached } from "../workflows/cache.ts";
 import type { Errand, ErrandContext, Queued } from "./errand.ts";
 import { remember, writesMemory } from "./remember.ts";
@@ -28,6 +31,7 @@ export function errandsOf(event: Recorded, state: TaskState): Queued[] {
     isChild && reports && { key: "parent", lane: "parent", errand: { kind: "to_parent" } as const },
     event.type === "flow.item_ended" && event.cache && !state.task.trial && queued("cache", { kind: "cache", seq }),
     succeeded && writesMemory(state) && queued("memory", { kind: "memory", run, seq }),
+    mayHaveListeners(event, state) && queued("announce", { kind: "announce", seq }),
   ].filter((each) => typeof each === "object");
 }
 
@@ -41,6 +45,8 @@ export function erasureErrands({ task, children }: TaskState): Queued[] {
 
 /** An errand that calls the outside world is given up in the end, and counts against an invocation's subrequests. */
 export function termsOf({ kind }: Errand): { attempts: number; subrequests: number } {
+  // A webhook keeps its own schedule, and throws only while storage fails.
+  if (kind === "webhook") return { attempts: Number.POSITIVE_INFINITY, subrequests: 3 };
   return kind === "memory" ? { attempts: 10, subrequests: 6 } : { attempts: Number.POSITIVE_INFINITY, subrequests: 0 };
 }
 
@@ -50,8 +56,15 @@ async function keepOutput({ state, journal, services }: ErrandContext, seq: numb
   await services.db.all(writeCached(state.task, event.cache, event.result.output, event.at));
 }
 
-/** Throws if it must be tried again. `context` is null once the task is erased. */
-export async function runErrand(errand: Errand, services: Services, context: ErrandContext | null): Promise<void> {
+/** Gives the errands that follow from it, or throws if it must be tried again. `context` is null once the task is erased. */
+export async function runErrand(errand: Errand, services: Services, context: ErrandContext | null): Promise<Queued[]> {
+  if (errand.kind === "announce") return context ? announce(context, errand.seq) : [];
+  if (errand.kind === "webhook") return context ? sendWebhook(context, errand) : [];
+  await finish(errand, services, context);
+  return [];
+}
+
+async function finish(errand: Errand, services: Services, context: ErrandContext | null): Promise<void> {
   if (errand.kind === "erase_child") {
     // A child that has the erasure stored finishes it by itself.
     await withTask(services.env, errand.tenant, errand.child, (child) => child.erase({ evenIfAbsent: true }));
@@ -65,6 +78,9 @@ export async function runErrand(errand: Errand, services: Services, context: Err
       return writeToParent(context);
     case "cache":
       return keepOutput(context, errand.seq);
+    case "log_delivery":
+      await services.db.all(logOutbound(errand.entry));
+      return;
     case "memory":
       return remember(context, errand);
   }

@@ -19,10 +19,10 @@ export function withLatestModels(pinned: Pinned, latest: Pinned): Pinned {
   const members = Object.entries(pinned.team).map(([key, member]) => {
     return [key, { ...member, frozen: withModelsOf(member.frozen, own(latest.team, key)?.frozen) }] as const;
   });
-  const team = Object.fromEntries(members);
+  const fresh = { team: Object.fromEntries(members), has_webhooks: latest.has_webhooks };
   return pinned.agent && latest.agent && latest.agent.model === pinned.agent.model
-    ? { ...pinned, team, models: latest.models }
-    : { ...pinned, team };
+    ? { ...pinned, ...fresh, models: latest.models }
+    : { ...pinned, ...fresh };
 }
 
 export function resumption(state: TaskState, { definitions, limits }: Admitted, keepSpent: boolean = false): Event[] {

@@ -6,6 +6,7 @@ import { isoTime } from "../common/time.ts";
 import { type Database, type Statement, sql, when } from "../db/database.ts";
 import { notErased, tombstone } from "../db/tombstones.ts";
 import { forgetTask } from "../memory/forget.ts";
+import { eraseDeliveries } from "../webhooks/deliveries.ts";
 import { eraseCached } from "../workflows/cache.ts";
 import { addSpend } from "./budgets.ts";
 import { subjectKey } from "./ids.ts";
@@ -96,6 +97,7 @@ export function eraseIndex(taskId: string): Statement[] {
     sql`DELETE FROM pending WHERE task_id = ${taskId}`,
     sql`DELETE FROM tasks WHERE id = ${taskId}`,
     ...forgetTask(taskId),
+    ...eraseDeliveries(taskId),
   ];
 }
 

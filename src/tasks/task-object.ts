@@ -5,6 +5,7 @@ import type { Letter, Relay } from "../teams/letters.ts";
 import type { Source } from "../teams/sources.ts";
 import type { Trace } from "../traces/trace.ts";
 import type { Command, Creation } from "./commands.ts";
+import type { Queued } from "./errand.ts";
 import type { History } from "./fork.ts";
 import type { Audience, PublicEvent } from "./public-events.ts";
 import type { IndexEntry } from "./task-index.ts";
@@ -44,6 +45,8 @@ export interface TaskObject {
   stepRequest(step: number): Promise<Result<string>>;
   /** Gives the value that this key was first offered with. */
   remember(value: number, once: Once | undefined): Promise<Result<number>>;
+  /** Queues errands on request, as when a webhook is to be sent again. */
+  owe(errands: Queued[]): Promise<Result<IndexEntry>>;
   /** `evenIfAbsent` leaves a tombstone for a child whose first letter may still be on its way. */
   erase(options?: { evenIfAbsent?: boolean }): Promise<Result<null>>;
   wake(): Promise<IndexEntry | null>;

@@ -5,10 +5,12 @@ import type { Caller } from "../../agent/events.ts";
 import { limitOverrides } from "../../catalog/schemas/agent.ts";
 import { json, jsonObject, reference, text } from "../../catalog/schemas/fields.ts";
 import { digest, randomHex } from "../../common/hash.ts";
+import { invalid } from "../../common/result.ts";
 import { isoTime } from "../../common/time.ts";
+import { checkUrl } from "../../common/url.ts";
 import type { Command, Creation } from "../../tasks/commands.ts";
 import { newTaskId, ownerOf, TASK_ID } from "../../tasks/ids.ts";
-import { confirmIndexed, submitCommand } from "../../tasks/submit.ts";
+import { confirmIndexed, MAX_METADATA_CHARS, MAX_USER_CHARS, submitCommand } from "../../tasks/submit.ts";
 import type { IndexEntry } from "../../tasks/task-index.ts";
 import type { Once } from "../../tasks/task-object.ts";
 import { taskSchema } from "../../tasks/view.ts";
@@ -16,8 +18,6 @@ import { ApiError, must } from "../errors.ts";
 import { type Incoming, type Route, route } from "../route.ts";
 import { secretReply } from "./access.ts";
 import { awaitRest, onTask, shownTo, taskAddress, taskParams, waitQuery } from "./task-calls.ts";
-
-const MAX_METADATA_CHARS = 16_384;
 
 const part = z.discriminatedUnion("type", [
   z.strictObject({ type: z.literal("text"), text }),
@@ -99,11 +99,12 @@ export const taskActionRoutes: Route[] = [
       message.extend({
         agent: reference.optional(),
         workflow: reference.optional(),
-        user: text.max(256).nullish(),
+        user: text.max(MAX_USER_CHARS).nullish(),
         metadata: jsonObject
           .refine((value) => JSON.stringify(value).length <= MAX_METADATA_CHARS, "At most 16,384 characters as JSON")
           .default({}),
         limits: limitOverrides.default({}),
+        webhook_url: text.max(2048).optional().meta({ description: "Told whenever the task comes to rest" }),
       }),
     )
       .refine(({ agent, workflow }) => (agent === undefined) !== (workflow === undefined), {
@@ -120,9 +121,21 @@ export const taskActionRoutes: Route[] = [
       }),
     handle(input) {
       const { tenant, scopes } = input.principal;
-      const { agent, workflow, user = null, metadata, limits, ...first } = input.body;
+      const { agent, workflow, user = null, metadata, limits, webhook_url, ...first } = input.body;
+      const complaint = webhook_url && checkUrl(webhook_url, input.services.settings.allowPrivate);
+      if (complaint) must(invalid([{ path: "webhook_url", message: complaint }]));
       const id = newTaskId(tenant, input.request.headers.get("Idempotency-Key") ?? undefined);
-      const task = { id, tenant, agent, workflow, user, metadata, limits, may_raise_limits: scopes.includes("manage") };
+      const task = {
+        id,
+        tenant,
+        agent,
+        workflow,
+        user,
+        metadata,
+        limits,
+        webhook_url,
+        may_raise_limits: scopes.includes("manage"),
+      };
       return submit(input, id, { type: "create", task, ...first });
     },
   }),

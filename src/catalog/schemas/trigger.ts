@@ -1,0 +1,23 @@
+import { z } from "zod";
+import { json, jsonObject, reference, rule, text } from "./fields.ts";
+
+const template = text.max(4000);
+
+export const triggerSchema = z.strictObject({
+  description: text.max(1024).optional(),
+  agent: reference.optional(),
+  workflow: reference.optional(),
+  verify: z
+    .strictObject({ scheme: z.enum(["standard", "github", "stripe", "slack", "bearer"]), secret: text })
+    .optional(),
+  cron: text.max(200).optional().meta({ description: "Minute, hour, day of the month, month, day of the week" }),
+  timezone: text.max(100).default("UTC"),
+  when: rule.optional(),
+  input: json.default("${body}"),
+  user: template.optional(),
+  metadata: z.union([jsonObject, template]).optional(),
+  dedupe: template.optional().meta({ description: "The sender's delivery id, or the scheduled time, unless set" }),
+  conversation: template.optional().meta({ description: "The same value from the same user continues one task" }),
+});
+export type TriggerDefinition = z.infer<typeof triggerSchema>;
+export type SchemeName = NonNullable<TriggerDefinition["verify"]>["scheme"];

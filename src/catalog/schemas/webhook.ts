@@ -1,0 +1,16 @@
+import { z } from "zod";
+import { headers, json, rule, text } from "./fields.ts";
+
+export const webhookEvent = z.enum(["task.completed", "task.waiting", "task.stopped", "task.failed", "task.cancelled"]);
+export type WebhookEvent = z.infer<typeof webhookEvent>;
+
+export const webhookSchema = z.strictObject({
+  description: text.max(1024).optional(),
+  url: text,
+  events: z.array(webhookEvent).min(1).default(webhookEvent.options),
+  when: rule.optional(),
+  headers: headers.optional(),
+  body: json.optional().meta({ description: "Replaces {type, timestamp, data}" }),
+  ok: rule.optional().meta({ description: "For a receiver that answers a failure with a 2xx. Sees response" }),
+});
+export type WebhookDefinition = z.infer<typeof webhookSchema>;

@@ -1,0 +1,100 @@
+import type { Recorded } from "../agent/events.ts";
+import { stateAt } from "../agent/journal.ts";
+import type { TaskState } from "../agent/state.ts";
+import type { WebhookEvent } from "../catalog/schemas/webhook.ts";
+import { evaluate } from "../common/expression.ts";
+import type { JsonObject } from "../common/json.ts";
+import { ok } from "../common/result.ts";
+import type { ErrandContext, Queued } from "../tasks/errand.ts";
+import { taskView } from "../tasks/view.ts";
+import { readLive } from "./definitions.ts";
+import { deliveryId, type LogEntry } from "./deliveries.ts";
+
+const ANNOUNCED = {
+  "run.waiting": "waiting",
+  "run.completed": "completed",
+  "run.stopped": "stopped",
+  "run.failed": "failed",
+  "run.cancelled": "cancelled",
+} as const;
+
+/** One event, for one receiver. `webhook` is null for the task's own `webhook_url`. */
+export interface Parcel {
+  id: string;
+  seq: number;
+  webhook: string | null;
+  /** The attempts made so far. */
+  attempts: number;
+}
+
+export interface Announcement {
+  type: WebhookEvent;
+  at: number;
+  task: JsonObject;
+}
+
+function isAnnounced(event: Recorded): event is Extract<Recorded, { type: keyof typeof ANNOUNCED }> {
+  return event.type in ANNOUNCED;
+}
+
+/**
+ * A run learns as it starts whether its tenant has webhooks, so a tenant with none pays nothing here. A task that
+ * has waited may have done so for days, and looks again as it ends.
+ */
+export function mayHaveListeners(event: Recorded, { task, definitions, has_waited }: TaskState): boolean {
+  if (!isAnnounced(event) || task.lineage || task.trial) return false;
+  return Boolean(task.webhook_url || definitions?.has_webhooks || (has_waited && event.type !== "run.waiting"));
+}
+
+/** The task as it was at the event. */
+export function announcementAt({ state, journal }: ErrandContext, seq: number): Announcement {
+  const event = journal.event(seq);
+  if (!event || !isAnnounced(event)) throw new Error(`Event ${seq} is not one that webhooks tell of`);
+  const then = state.seq === seq ? state : stateAt(journal, seq);
+  const phase = ANNOUNCED[event.type];
+  // A message that came late starts the next run in the very event that ends this one.
+  const ending = event.type === "run.waiting" ? null : event;
+  const view = taskView({ ...then, phase, ending, run: { ...then.run, number: event.run } });
+  return { type: `task.${phase}`, at: event.at, task: JSON.parse(JSON.stringify(view)) as JsonObject };
+}
+
+/** Each has a lane of its own, so that no receiver waits for another, nor an event for an earlier one. */
+export function sending(parcel: Parcel, due_at?: number): Queued {
+  return { key: parcel.id, lane: parcel.id, errand: { kind: "webhook", ...parcel }, due_at };
+}
+
+/** An errand of its own, so that D1's failure does not send a delivered webhook again. */
+export function logging(
+  { task }: TaskState,
+  { id, seq, webhook, attempts }: Parcel,
+  { type, at }: Announcement,
+  outcome: Pick<LogEntry, "status" | "error" | "response_status" | "next_attempt_at">,
+): Queued {
+  const about = { id, seq, attempts, name: webhook, event: type, tenant: task.tenant, task_id: task.id };
+  const entry: LogEntry = { ...about, ...outcome, direction: "outbound", created_at: at, updated_at: Date.now() };
+  return { key: `log ${id}`, lane: `log ${id}`, errand: { kind: "log_delivery", entry } };
+}
+
+/** Finds who is to hear of an event. */
+export async function announce(context: ErrandContext, seq: number): Promise<Queued[]> {
+  const { state, services } = context;
+  const { tenant, id, webhook_url } = state.task;
+  const announcement = announcementAt(context, seq);
+  const parcelFor = (webhook: string | null): Parcel => ({
+    id: deliveryId(tenant, id, seq, webhook),
+    seq,
+    webhook,
+    attempts: 0,
+  });
+  const webhooks = await readLive(services.db, tenant, "webhooks");
+  const listening = webhooks.filter(({ events }) => events.includes(announcement.type));
+  return [
+    ...(webhook_url ? [sending(parcelFor(null))] : []),
+    ...listening.flatMap(({ name, when }) => {
+      const verdict = when ? evaluate(when, { task: announcement.task }) : ok(true);
+      if (verdict.ok && typeof verdict.value === "boolean") return verdict.value ? [sending(parcelFor(name))] : [];
+      const error = `when: ${verdict.ok ? "The rule gave neither true nor false" : verdict.problem.message}`;
+      return [logging(state, parcelFor(name), announcement, { status: "skipped", error })];
+    }),
+  ];
+}
