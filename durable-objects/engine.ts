@@ -127,6 +127,7 @@ export class Engine {
 
       if (!this.isRunning || this.outbox.hasGathered) void this.outbox.flush().then(runner.notify);
       while ((this.outbox.isFlushing || this.#errands.isBusy) && mayWait()) await this.changes.next(due);
+      if (!this.isRunning && this.outbox.isRowOutdated && mayWait()) continue;
       if (this.journal.state()?.seq === seq) return earliest(due, this.outbox.leave(), this.#errands.dueAt());
     }
   }

@@ -34,6 +34,8 @@ export class Outbox {
   readonly #errandsDueAt: () => number | null;
   /** When the oldest event that no flush has taken was recorded, if that was since this object woke. */
   #gatheringSince: number | undefined;
+  /** The row was last written while an errand was owed. */
+  #rowAwaitsErrands = false;
   #flushing: Promise<void> | null = null;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -51,6 +53,11 @@ export class Outbox {
 
   get hasGathered(): boolean {
     return Date.now() >= (this.#gatheringSince ?? 0) + GATHER_MS;
+  }
+
+  /** The row is due for errands that are done. Left so, it would take the sweep's time from tasks that need it. */
+  get isRowOutdated(): boolean {
+    return this.#rowAwaitsErrands && this.#errandsDueAt() === null;
   }
 
   /** Hands its timer over to the alarm, which must fire at the time that this gives. */
@@ -110,9 +117,11 @@ export class Outbox {
     const { db, traces } = this.#services;
     const { delivered, erasing } = this.#progress();
     const state = this.#journal.state();
+    const { isRowOutdated } = this;
+    this.#rowAwaitsErrands = this.#errandsDueAt() !== null;
     let through = 0;
     if (erasing !== undefined) await Promise.all([db.batch(eraseIndex(erasing)), traces.batch(eraseSpans(erasing))]);
-    else if (state && delivered < state.seq) through = await this.#send(state, delivered);
+    else if (state && (delivered < state.seq || isRowOutdated)) through = await this.#send(state, delivered);
     else return;
     // An erasure that was queued during the call is still to be sent.
     if (this.#progress().erasing === erasing) this.#kv.put("outbox", { delivered: through, failures: 0, retry_at: 0 });
