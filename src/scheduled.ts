@@ -1,3 +1,4 @@
+import { pruneAttempts } from "./doors/repeats.ts";
 import { fillEmbeddings } from "./memory/backfill.ts";
 import { consolidateDue } from "./memory/consolidate.ts";
 import { continueErasures } from "./memory/erasure.ts";
@@ -13,6 +14,7 @@ const DUTIES: ((services: Services) => Promise<void>)[] = [
   sweep,
   fireSchedules,
   ({ db, settings }) => pruneDeliveries(db, settings.retention.traceDays),
+  ({ db }) => pruneAttempts(db),
   continueErasures,
   rebuildIndex,
   fillEmbeddings,

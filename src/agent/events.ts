@@ -4,7 +4,7 @@ import type { Problem } from "../common/result.ts";
 import type { Pinned, Tool } from "./definitions.ts";
 import type { Endpoint } from "./endpoint.ts";
 import type { ItemResult, Work } from "./flow.ts";
-import type { ModelError, Part, Reply, ToolSpec, Usage } from "./messages.ts";
+import type { ModelError, Part, Reply, ToolSpec, Turn, Usage } from "./messages.ts";
 import type { Assignment, Duty, Lineage, Report } from "./team.ts";
 import type { WorkingUpdate } from "./working-memory.ts";
 
@@ -147,6 +147,7 @@ export type Ending =
 
 export type Event =
   | { type: "task.created"; task: TaskInfo }
+  | { type: "turn.imported"; turn: Turn }
   | { type: "message.received"; input: Json; content?: Part[] }
   /** `definitions` is left out when the run before pinned the same. */
   | { type: "run.started"; name: string; version: number; definitions?: Pinned; limits: Limits }

@@ -7,6 +7,7 @@ import { prefixOf, type TaskState } from "./state.ts";
 
 type HistoryEvent = RecordedOf<
   | "prefix.started"
+  | "turn.imported"
   | "message.joined"
   | "results.joined"
   | "note.added"
@@ -45,6 +46,9 @@ export function foldHistory(state: TaskState, event: HistoryEvent): void {
   switch (event.type) {
     case "prefix.started":
       startPrefix(state, event);
+      break;
+    case "turn.imported":
+      append(state, event.seq, event.turn.role === "user" ? event.turn : { ...event.turn, calls: [] });
       break;
     case "message.joined":
       joinMessage(state, event);

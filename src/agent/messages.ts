@@ -3,6 +3,9 @@ import type { Json, JsonObject } from "../common/json.ts";
 export type Part =
   { type: "text"; text: string } | { type: "image_url"; image_url: { url: string; detail?: "auto" | "low" | "high" } };
 
+/** A message of a conversation that took place elsewhere. */
+export type Turn = { role: "user"; text: string; parts?: Part[] } | { role: "assistant"; text: string };
+
 export interface ToolCall {
   /** The id on the wire, unique within the prompt. Reins itself keys a call by step and position. */
   id: string;

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { cors } from "hono/cors";
 import { preview } from "../common/text.ts";
 import type { Services } from "../services.ts";
-import { authorize } from "./auth.ts";
+import { admitted, authorize } from "./auth.ts";
 import { ApiError, errorResponse } from "./errors.ts";
 import { openApiDocument } from "./openapi.ts";
 import type { Route } from "./route.ts";
@@ -13,6 +13,7 @@ import { receiveHook } from "./routes/hooks.ts";
 import { memoryRoutes } from "./routes/memories.ts";
 import { memoryChangeRoutes } from "./routes/memories-changes.ts";
 import { documentRoutes } from "./routes/memories-documents.ts";
+import { openAiDoor } from "./routes/openai.ts";
 import { skillFileRoutes } from "./routes/skill-files.ts";
 import { taskActionRoutes } from "./routes/task-actions.ts";
 import { taskViewRoutes } from "./routes/task-views.ts";
@@ -40,13 +41,18 @@ export function createApp(): Hono<{ Bindings: Services }> {
   let document: string | undefined;
 
   // Any origin may call: access is by bearer token alone, never by cookie.
-  app.use(cors({ exposeHeaders: ["Retry-After", "Location"], maxAge: 86_400 }));
+  app.use(cors({ exposeHeaders: ["Retry-After", "Location", "Reins-Task-Id"], maxAge: 86_400 }));
   app.get("/health", (c) => c.json({ status: "ok" }));
   app.get("/openapi.json", (c) => {
     document ??= JSON.stringify(openApiDocument(routes));
     return c.body(document, 200, { "Content-Type": "application/json" });
   });
 
+  app.route("/openai", openAiDoor());
+  app.all("/mcp", async (c) => {
+    const incoming = await admitted(c.env, c.req.raw, ["run"]);
+    return (await import("./routes/mcp.ts")).serveMcp(incoming);
+  });
   app.post("/hooks/:tenant/:name", (c) => receiveHook(c.env, c.req.raw, c.req.param("tenant"), c.req.param("name")));
   app.all("/hooks/:tenant/:name", (c) => {
     throw new ApiError("method_not_allowed", `A trigger takes POST, not ${c.req.method}.`, {
@@ -80,6 +86,6 @@ export function createApp(): Hono<{ Bindings: Services }> {
       new ApiError("not_found", `There is no route ${preview(c.req.path, 200)}. GET /openapi.json lists them.`),
     ),
   );
-  app.onError(errorResponse);
+  app.onError((error) => errorResponse(error));
   return app;
 }

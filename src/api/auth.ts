@@ -61,3 +61,13 @@ export async function authorize(
     `This route needs the scope ${access.scopes.join(" or ")}, and the key has ${principal.scopes.join(", ")}.`,
   );
 }
+
+/** For a door, which is no route of the table and takes no task token. */
+export async function admitted(
+  services: Services,
+  request: Request,
+  scopes: readonly Scope[],
+): Promise<{ services: Services; request: Request; principal: Principal }> {
+  const principal = await authorize(services, request, { scopes }, { taskId: undefined, token: undefined });
+  return { services, request, principal };
+}

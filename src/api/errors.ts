@@ -17,6 +17,7 @@ const STATUSES: Record<string, number> = {
   unauthorized: 401,
   forbidden: 403,
   not_found: 404,
+  model_not_found: 404,
   method_not_allowed: 405,
   conflict: 409,
   already_settled: 409,
@@ -56,7 +57,7 @@ export function found<T>(value: T | undefined | false, what: string): T {
   return value;
 }
 
-function explain(error: unknown): ApiError {
+export function explain(error: unknown): ApiError {
   if (error instanceof ApiError) return error;
   // An error that crosses from a task's object keeps its name, and loses its class.
   const { name, overloaded } = (error ?? {}) as Record<string, unknown>;
@@ -72,7 +73,10 @@ function explain(error: unknown): ApiError {
   });
 }
 
-export function errorResponse(error: unknown): Response {
+export function errorResponse(
+  error: unknown,
+  shape: (problem: Problem) => object = (problem) => ({ error: problem }),
+): Response {
   const { problem, headers } = explain(error);
-  return Response.json({ error: problem }, { status: STATUSES[problem.code] ?? 400, headers });
+  return Response.json(shape(problem), { status: STATUSES[problem.code] ?? 400, headers });
 }

@@ -3,7 +3,7 @@ import { subjectOf } from "../agent/definitions.ts";
 import type { Caller, Event, Recorded, TaskInfo } from "../agent/events.ts";
 import type { JournalReader } from "../agent/journal.ts";
 import { raisedLimits } from "../agent/limits.ts";
-import type { Part } from "../agent/messages.ts";
+import type { Part, Turn } from "../agent/messages.ts";
 import type { TaskState } from "../agent/state.ts";
 import { hasEnded, statusOf } from "../agent/statechart.ts";
 import type { LimitOverrides, Limits } from "../catalog/schemas/agent.ts";
@@ -24,8 +24,11 @@ export interface Input {
   content?: Part[];
 }
 
-/** A fork has a `history`, whose events keep their seqs and so their handles, and needs no input. */
-export type Creation = { type: "create"; task: TaskInfo; history?: Recorded[] } & Partial<Input>;
+/**
+ * A fork has a `history`, whose events keep their seqs and so their handles, and needs no input.
+ * `earlier` is a conversation that the caller has kept itself.
+ */
+export type Creation = { type: "create"; task: TaskInfo; history?: Recorded[]; earlier?: Turn[] } & Partial<Input>;
 
 export type Command =
   | ({ type: "message" } & Input)
@@ -64,7 +67,10 @@ function checkRaise(base: Limits, overrides: LimitOverrides, mayRaise: boolean):
   );
 }
 
-export async function planCreation(services: Services, { task, input, content, history }: Creation): Promise<Plan> {
+export async function planCreation(
+  services: Services,
+  { task, input, content, history, earlier = [] }: Creation,
+): Promise<Plan> {
   const admitted = await admitLatest(services, task);
   if (!admitted.ok) return () => admitted;
   const { definitions } = admitted.value;
@@ -74,6 +80,7 @@ export async function planCreation(services: Services, { task, input, content, h
     ok([
       { type: "task.created", task },
       ...(history ? [...history, { type: "task.forked" } as const] : []),
+      ...earlier.map((turn) => ({ type: "turn.imported", turn }) as const),
       ...(input === undefined ? [] : [{ type: "message.received", input, content } as const]),
       runStarted(null, admitted.value),
     ]);

@@ -108,6 +108,8 @@ function workings(event: Recorded): Body | null {
         source_id: event.source,
         handle: handleOf(event.seq),
       };
+    case "turn.imported":
+      return { type: "message.imported", role: event.turn.role, text: event.turn.text };
     case "note.added":
       return { type: event.type, kind: event.kind, text: event.text };
     case "working_memory.updated":

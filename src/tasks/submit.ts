@@ -6,8 +6,6 @@ import { type IndexEntry, writeIndex } from "./task-index.ts";
 import { type Accepted, type Once, wasCutOff, withTask } from "./task-object.ts";
 import type { TaskView } from "./view.ts";
 
-export const MAX_METADATA_CHARS = 16_384;
-export const MAX_USER_CHARS = 256;
 const INDEX_ATTEMPTS = 3;
 
 export interface TaskAddress {

@@ -10,7 +10,8 @@ import { isoTime } from "../../common/time.ts";
 import { checkUrl } from "../../common/url.ts";
 import type { Command, Creation } from "../../tasks/commands.ts";
 import { newTaskId, ownerOf, TASK_ID } from "../../tasks/ids.ts";
-import { confirmIndexed, MAX_METADATA_CHARS, MAX_USER_CHARS, submitCommand } from "../../tasks/submit.ts";
+import { imagePart, MAX_METADATA_CHARS, MAX_USER_CHARS } from "../../tasks/input.ts";
+import { confirmIndexed, submitCommand } from "../../tasks/submit.ts";
 import type { IndexEntry } from "../../tasks/task-index.ts";
 import type { Once } from "../../tasks/task-object.ts";
 import { taskSchema } from "../../tasks/view.ts";
@@ -19,18 +20,7 @@ import { type Incoming, type Route, route } from "../route.ts";
 import { secretReply } from "./access.ts";
 import { awaitRest, onTask, shownTo, taskAddress, taskParams, waitQuery } from "./task-calls.ts";
 
-const part = z.discriminatedUnion("type", [
-  z.strictObject({ type: z.literal("text"), text }),
-  z.strictObject({
-    type: z.literal("image_url"),
-    image_url: z.strictObject({
-      url: z
-        .string()
-        .regex(/^(?:https?:\/\/\S|data:image\/[\w.+-]+;base64,)/, "Give an http(s) URL, or data:image/…;base64,…"),
-      detail: z.enum(["auto", "low", "high"]).optional(),
-    }),
-  }),
-]);
+const part = z.discriminatedUnion("type", [z.strictObject({ type: z.literal("text"), text }), imagePart]);
 
 const message = z.strictObject({
   input: json.meta({ description: "Text or JSON" }),

@@ -16,6 +16,8 @@ function originalOf(journal: JournalReader, event: Recorded | undefined): string
   switch (event?.type) {
     case "message.received":
       return spokenText(event);
+    case "turn.imported":
+      return event.turn.text;
     case "tool.finished":
       return journal.attachment(event.seq) ?? event.text;
     case "skill.loaded":
@@ -28,7 +30,7 @@ function originalOf(journal: JournalReader, event: Recorded | undefined): string
 }
 
 function* searchable(journal: JournalReader): Generator<{ seq: number; text: string }> {
-  for (const event of journal.ofType(["message.received", "tool.finished", "model.replied"])) {
+  for (const event of journal.ofType(["turn.imported", "message.received", "tool.finished", "model.replied"])) {
     // Earlier searches would match their own query, and summaries only repeat what is here in full.
     if (event.type === "tool.finished" && event.tool === NAME) continue;
     if (

@@ -1,0 +1,123 @@
+// Loaded on the first request to /mcp, so that no other request pays for the SDK.
+import {
+  type CallToolResult,
+  createMcpHandler,
+  INVALID_PARAMS,
+  ProtocolError,
+  Server,
+} from "@modelcontextprotocol/server";
+import { z } from "zod";
+import { json, text } from "../../catalog/schemas/fields.ts";
+import { digest, randomHex } from "../../common/hash.ts";
+import { preview } from "../../common/text.ts";
+import { GET_TASK, getTaskTool, subjectOfTool, toolOf } from "../../doors/mcp-tools.ts";
+import { listOffers } from "../../doors/offers.ts";
+import { outcomeText } from "../../doors/outcome.ts";
+import { newTaskId, subjectKey } from "../../tasks/ids.ts";
+import { MAX_USER_CHARS } from "../../tasks/input.ts";
+import { submitTask } from "../../tasks/submit.ts";
+import type { TaskView } from "../../tasks/view.ts";
+import { MAX_BODY_BYTES, readJson, readText } from "../body.ts";
+import { ApiError, explain, found, must } from "../errors.ts";
+import type { Incoming } from "../route.ts";
+import { parse } from "../validate.ts";
+import { awaitRest, taskAddress } from "./task-calls.ts";
+
+const querySchema = z.strictObject({
+  user: text.max(MAX_USER_CHARS).optional(),
+  // MCP clients give up on a request after 60 seconds.
+  wait: z.coerce.number().min(0).max(120).default(50),
+});
+const callSchema = z.strictObject({
+  input: json.refine((input) => input !== null && (typeof input !== "string" || input.trim()), "Must not be empty"),
+  request_id: z.string().max(255).nullish(),
+  task_id: z.string().nullish(),
+});
+
+/** The user is in the URL, which the host sets, and never in the arguments, which a model writes. */
+type Caller = Incoming & z.infer<typeof querySchema>;
+
+/** A model that is given one user's connection reaches no other user's task. */
+async function ownTask(caller: Caller, id: string): Promise<TaskView> {
+  const task = await awaitRest(caller, id, 0);
+  return found(task.user === (caller.user ?? null) && task, "such task for this connection's user");
+}
+
+/** Gives the id of the task that has taken the call. */
+async function submitCall(caller: Caller, name: string, args: unknown): Promise<string> {
+  const { services, principal, user = null } = caller;
+  const { tenant } = principal;
+  const subject = subjectOfTool(name);
+  if (!subject)
+    throw new ProtocolError(INVALID_PARAMS, `There is no tool '${preview(name, 200)}'. List the tools again.`);
+  const { input, request_id, task_id } = parse(callSchema, args);
+  const key = request_id ? digest(["mcp", principal.key_id, user, name, request_id]) : randomHex(16);
+  const once = { key, digest: digest(input) };
+  if (task_id) {
+    found(subjectKey(await ownTask(caller, task_id)) === subjectKey(subject), `such task of ${name}`);
+    return must(await submitTask(services, taskAddress(caller, task_id), { type: "message", input }, once)).id;
+  }
+  const task = {
+    id: newTaskId(tenant, key),
+    tenant,
+    ...subject,
+    user,
+    metadata: {},
+    limits: {},
+    may_raise_limits: false,
+  };
+  return must(await submitTask(services, task, { type: "create", task, input }, once)).id;
+}
+
+async function findTask(caller: Caller, args: unknown): Promise<string> {
+  if (!caller.principal.scopes.includes("read"))
+    throw new ApiError("forbidden", `${GET_TASK} needs a key with the scope read.`);
+  return (await ownTask(caller, parse(z.strictObject({ task_id: z.string() }), args).task_id)).id;
+}
+
+function resultOf(task: TaskView): CallToolResult {
+  const { id: task_id, status, output, stop_reason, error, pending } = task;
+  const outcome = outcomeText(task);
+  const said = outcome.ok ? outcome.value : outcome.problem.message;
+  const texts = {
+    running: [`The task ${task_id} is still running. Call ${GET_TASK} for its result, and do not start it again.`],
+    waiting: [said, `Call ${GET_TASK} later for its result, and do not start it again.`],
+    completed: [said, `task_id: ${task_id}`],
+  }[status as string] ?? [said];
+  return {
+    content: texts.map((each) => ({ type: "text", text: each })),
+    structuredContent: { task_id, status, output, stop_reason, error, pending },
+    isError: !outcome.ok,
+  };
+}
+
+function serverFor(caller: Caller): Server {
+  const { services, principal } = caller;
+  const server = new Server({ name: "reins", version: "1" }, { capabilities: { tools: {} } });
+  server.setRequestHandler("tools/list", async () => {
+    const tools = (await listOffers(services.db, principal.tenant)).map(toolOf);
+    return { tools: principal.scopes.includes("read") ? [...tools, getTaskTool] : tools };
+  });
+  server.setRequestHandler("tools/call", async ({ params: { name, arguments: args = {} } }) => {
+    try {
+      const id = await (name === GET_TASK ? findTask(caller, args) : submitCall(caller, name, args));
+      return resultOf(await awaitRest(caller, id, caller.wait));
+    } catch (error) {
+      if (error instanceof ProtocolError) throw error;
+      // As a result, so that the calling model sees it and can correct its call.
+      return { content: [{ type: "text", text: explain(error).message }], isError: true };
+    }
+  });
+  return server;
+}
+
+/** Serves the revisions of 2025 and of 2026, both without sessions. */
+export async function serveMcp(incoming: Incoming): Promise<Response> {
+  const { request } = incoming;
+  const caller = { ...incoming, ...parse(querySchema, Object.fromEntries(new URL(request.url).searchParams)) };
+  const parsedBody = request.method === "POST" ? readJson(await readText(request, MAX_BODY_BYTES), true) : undefined;
+  // A batch would start many tasks for one request of the key's allowance.
+  if (Array.isArray(parsedBody))
+    throw new ApiError("invalid_request", "Send one JSON-RPC message a request, not a batch.");
+  return createMcpHandler(() => serverFor(caller)).fetch(request, { parsedBody });
+}
