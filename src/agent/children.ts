@@ -1,3 +1,4 @@
+import type { Lanes } from "./effects.ts";
 import type { PendingItem, StopReason } from "./events.ts";
 import { allowance } from "./limits.ts";
 import { type Call, pendingItems, type TaskState } from "./state.ts";
@@ -34,7 +35,9 @@ export function hasUnreserved(state: TaskState): boolean {
   return tokens > 0 && (cost_usd === null || cost_usd > 0);
 }
 
-export function mayAssign(state: TaskState): boolean {
+/** One at a time, since a call that is still being checked has taken neither its place nor its share. */
+export function mayAssign(state: TaskState, busy: Lanes): boolean {
+  if (state.calls.some((call) => busy.has(call.id) && needsGrant(call))) return false;
   return delegatedCalls(state).length < MAX_ACTIVE_CHILDREN && hasUnreserved(state);
 }
 

@@ -24,7 +24,7 @@ export function decide(state: TaskState, now: number, busy: Lanes, mainLine: Mai
   if (phase === "starting") return busy.size > 0 ? wait() : { type: "start_run" };
 
   const halted = run.halt !== null || now >= deadline(state, now);
-  const call = idle.find(gaveUp) ?? (halted ? undefined : nextCall(calls, busy, now, mayAssign(state)));
+  const call = idle.find(gaveUp) ?? (halted ? undefined : nextCall(calls, busy, now, mayAssign(state, busy)));
   if (call) return { type: "call", call };
   if (busy.has(MAIN_LANE)) return halted ? wait() : wait(nextRetry(calls, now));
 

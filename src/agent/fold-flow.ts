@@ -1,3 +1,4 @@
+import { own } from "../common/json.ts";
 import type { RecordedOf } from "./events.ts";
 import { type Flow, itemKey } from "./flow.ts";
 import { type Call, flowOf, type TaskState } from "./state.ts";
@@ -19,6 +20,7 @@ function openedCall(
   flow.in_doubt = flow.in_doubt.filter((other) => other !== id);
   return {
     ...call,
+    args: work.kind === "tool" ? work.args : undefined,
     attempts: 1,
     in_doubt: true,
     failure: { message: "the run ended before it was known", retry_at: null },
@@ -48,7 +50,7 @@ export function foldFlow(state: TaskState, event: FlowEvent): void {
       break;
     }
     case "flow.step_ended": {
-      const started = flow.steps[event.step] ?? { since: event.at, items: [], results: [], skipped: true };
+      const started = own(flow.steps, event.step) ?? { since: event.at, items: [], results: [], skipped: true };
       flow.steps[event.step] = { ...started, finished: true };
       break;
     }

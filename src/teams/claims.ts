@@ -12,7 +12,7 @@ export function claimsOf(output: Json): Claim[] {
 const MIN_QUOTE_WORDS = 2;
 const FILLER = /^(?:the|an?|of|in|on|at|to|by|for|and|or|is|are|was|were|be|it|as|that|this|with|[的了是在和与])$/;
 /** A search looks for the start of a quote, at this many places, so that a repetitive source cannot make it quadratic. */
-const [ANCHOR_CHARS, MAX_PLACES] = [200, 1000];
+const [ANCHOR_CHARS, MAX_PLACES] = [200, 100];
 
 const UNSPACED = String.raw`\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}`;
 const IS_UNSPACED = new RegExp(`[${UNSPACED}]`, "u");
@@ -32,7 +32,7 @@ function plain(text: string): string {
       code?.[0] === "u" ? String.fromCharCode(Number.parseInt(code.slice(1), 16)) : code ? " " : "",
     )
     .replace(/[\uff00-\uffef\ufb00-\ufb06]+/g, (wide) => wide.normalize("NFKC"))
-    .normalize("NFC")
+    .replace(/\p{L}\p{M}{1,8}/gu, (accented) => accented.normalize("NFC"))
     .replace(/[\u00ad\u200b-\u200f\u2060\ufeff]/g, "")
     .replace(/[\u2010-\u2013\u2212]/g, "-")
     .replace(/(?<=\d)[\u2009\u202f](?=\d{3}(?!\d))/g, ",")

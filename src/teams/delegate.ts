@@ -55,17 +55,20 @@ function assigned(state: TaskState, call: Call, work: ChildWork, inBackground: b
 
 /** Only a completed child's output goes on. Of any other, the parent learns only why. */
 function outcomeOf(
-  { status, output, stop_reason, error }: Report,
+  { status, output, stop_reason, error, wrote }: Report,
   name: string,
   child: string,
   halted: boolean,
 ): Finish {
   if (status === "completed") return { outcome: "ok", text: resultText(output), value: output };
+  const written = wrote ? " It had already sent a write, so check before you have its work done again." : "";
   if (halted && stop_reason === "halted")
-    return { outcome: "cancelled", text: `The run ended before ${name} had finished.` };
+    return { outcome: "cancelled", text: `The run ended before ${name} had finished.${written}` };
   const why = error ? `failed: ${error.message}` : stop_reason ? `stopped for ${stop_reason}.` : "was cancelled.";
   const doubt =
-    stop_reason === "unknown_outcome" ? " A write of its may have taken effect, so do not have it done again." : "";
+    stop_reason === "unknown_outcome"
+      ? " A write of its may have taken effect, so do not have it done again."
+      : written;
   return {
     outcome: "error",
     text: `${name} (${child}) ${why}${doubt}`,

@@ -26,6 +26,8 @@ export function teamOn(reins) {
     return Object.assign(world, {
       replies,
       asked: (name) => world.requests.filter((request) => nameIn(request) === name),
+      resume: (id, limits) => world.api.post(`/v1/tasks/${id}/resume?wait=60`, { limits }),
+      children: async (id) => [...new Set((await world.events(id)).flatMap(({ child_id }) => child_id ?? []))],
       flow: (body = {}) => world.run({ agent: undefined, workflow: "flow", ...body }),
     });
   };

@@ -37,7 +37,12 @@ const approval = z.strictObject({
 });
 
 const step = z.strictObject({
-  id: z.string().regex(/^[A-Za-z_]\w{0,63}$/, "A step's id has letters, digits and '_', so that steps.ID can name it"),
+  id: z
+    .string()
+    .regex(
+      /^[A-Za-z]\w{0,63}$/,
+      "A step's id is a letter and then letters, digits or '_', so that steps.ID can name it",
+    ),
   agent: reference.optional(),
   tool: reference.optional(),
   workflow: reference.optional(),

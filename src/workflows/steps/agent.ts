@@ -18,7 +18,7 @@ import {
   outOfRounds,
   type Program,
 } from "../program.ts";
-import { inspect, issuesIn, isUnreadable } from "./verify.ts";
+import { brokenRules, inspect, issuesIn, isUnreadable } from "./verify.ts";
 
 const AUTHOR = "author";
 
@@ -111,10 +111,12 @@ export function* agentStep(item: Item, ref: string): Program {
   const task = inputOf(item);
   if (!task.ok) return failed(item, task.problem.message);
   const job = { ...item, member: linkKey({ kind: "agents", ref }), task: task.value };
-  const { cache_s, review } = item.step;
+  const { cache_s, review, verify } = item.step;
   const cache = cache_s === undefined ? undefined : { key: cacheKey(job), ttl_s: cache_s };
   const kept = cache && (yield* ask("cache", { kind: "cache", key: cache.key, max_age_s: cache.ttl_s })).value;
-  if (isObject(kept)) return done(kept.output ?? null, { cached: true });
+  // A rule can read more of the run than the key covers.
+  if (isObject(kept) && brokenRules(item, verify?.checks, kept.output ?? null).length === 0)
+    return done(kept.output ?? null, { cached: true });
 
   const draft = yield* verifiedDraft(job, 1, null);
   if (draft.status === "failed") return draft;

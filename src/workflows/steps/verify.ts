@@ -20,7 +20,7 @@ export function issuesIn(verdict: Json): string[] {
   return isObject(verdict) && Array.isArray(verdict.issues) ? verdict.issues.map(asText) : [];
 }
 
-function brokenRules({ scope }: Item, checks: Verify["checks"] = [], output: Json): string[] {
+export function brokenRules({ scope }: Item, checks: Verify["checks"] = [], output: Json): string[] {
   const seen = { ...scope, output };
   return checks
     .filter(({ rule }) => holds(rule, seen) !== true)
