@@ -4,14 +4,17 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { bfcl } from "./bfcl.ts";
 import { cache } from "./cache.ts";
+import { forEach } from "./for-each.ts";
 import { llama } from "./llama.ts";
 import { longTask } from "./long-task.ts";
 import { memory } from "./memory.ts";
 import { memoryScale } from "./memory-scale.ts";
 import { prefixes } from "./prefixes.ts";
+import { provenance } from "./provenance.ts";
 import { repeats } from "./repeats.ts";
 import { speed } from "./speed.ts";
 import type { Row, Suite } from "./suite.ts";
+import { teamResets } from "./team-resets.ts";
 
 const SUITES: Record<string, Suite> = {
   speed,
@@ -22,6 +25,9 @@ const SUITES: Record<string, Suite> = {
   cache,
   "long-task": longTask,
   prefixes,
+  provenance,
+  "for-each": forEach,
+  "team-resets": teamResets,
   llama,
 };
 

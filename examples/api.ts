@@ -8,6 +8,7 @@ export interface Task {
   stop_reason: string | null;
   error: { code: string; message: string } | null;
   pending: { id: string; kind: string; tool?: string; args?: JsonObject }[];
+  steps?: { id: string; items: { status: string; error?: string }[] }[];
   usage: { steps: number; input_tokens: number; cached_tokens: number; output_tokens: number; cost_usd: number | null };
 }
 
@@ -21,11 +22,16 @@ export class Api {
     this.#key = key;
   }
 
-  async fetch(method: string, path: string, body?: object, headers: Record<string, string> = {}): Promise<Response> {
+  async fetch(
+    method: string,
+    path: string,
+    body?: object | string,
+    headers: Record<string, string> = {},
+  ): Promise<Response> {
     const response = await fetch(this.url + path, {
       method,
       headers: { authorization: `Bearer ${this.#key}`, "content-type": "application/json", ...headers },
-      body: body && JSON.stringify(body),
+      body: typeof body === "object" ? JSON.stringify(body) : body,
     });
     if (!response.ok) throw new Error(`${method} ${path} answered ${response.status}: ${await response.text()}`);
     return response;

@@ -1,4 +1,4 @@
-// `npm start`: the Worker under `wrangler dev`, the shop example, and one task.
+// `npm start`: the Worker under `wrangler dev`, the examples, and one task.
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { Api, type Task } from "../examples/api.ts";
@@ -7,6 +7,8 @@ import { startShop } from "../examples/shop/backend.ts";
 import { loadShop } from "../examples/shop/load.ts";
 import { shopScript } from "../examples/shop/script.ts";
 import { startStandIn } from "../examples/stand-in/index.ts";
+import { loadTeams } from "../examples/teams/load.ts";
+import { teamsScript } from "../examples/teams/script.ts";
 import { messageOf } from "../src/common/result.ts";
 import { startDevServer } from "./dev-server.ts";
 import { ensureSecrets, findProvider, readSettings, type Settings, withProvider } from "./local-settings.ts";
@@ -44,7 +46,7 @@ async function chooseModel(file: Settings): Promise<{ settings: Settings; isStan
   }
   console.log(STAND_IN_NOTICE);
   const { url } = await preferringPort(STAND_IN_PORT, (port) =>
-    startStandIn({ script: shopScript, record: false, port }),
+    startStandIn({ script: (request) => teamsScript(request) ?? shopScript(request), record: false, port }),
   );
   return { settings: { OPENAI_BASE_URL: url, OPENAI_API_KEY: "stand-in", MODEL: STAND_IN.model }, isStandIn: true };
 }
@@ -58,12 +60,15 @@ Reins is running at ${url}. Try:
 
   curl "${url}/v1/tasks?wait=60" -H "Authorization: Bearer ${key}" -H "Content-Type: application/json" -d ${quoted}
 
-A1003 waits for an approval, A1004 is outside the policy, and the user "li" has B2001. Press Ctrl+C to stop.`;
+A1003 waits for an approval, A1004 is outside the policy, and the user "li" has B2001.
+The workflows "report" and "checklist" are loaded too: see docs/workflows.md. Press Ctrl+C to stop.`;
 }
 
 async function runExample(api: Api, shopUrl: string, isStandIn: boolean): Promise<Task> {
   if (isStandIn) await api.send("PUT", "/v1/models/stand-in", STAND_IN);
-  await loadShop(api, shopUrl, isStandIn ? { model: "stand-in" } : {});
+  const agentFields = isStandIn ? { model: "stand-in" } : {};
+  await loadShop(api, shopUrl, agentFields);
+  await loadTeams(api, agentFields);
   const input = "My kettle leaks. Can I get my money back for order A1001?";
   return narrate(api, { agent: "support", user: "ada", input });
 }
