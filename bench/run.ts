@@ -4,6 +4,7 @@ import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { bfcl } from "./bfcl.ts";
 import { cache } from "./cache.ts";
+import { code } from "./code.ts";
 import { forEach } from "./for-each.ts";
 import { llama } from "./llama.ts";
 import { longTask } from "./long-task.ts";
@@ -29,6 +30,7 @@ const SUITES: Record<string, Suite> = {
   "for-each": forEach,
   "team-resets": teamResets,
   llama,
+  code,
 };
 
 function markdownTable(rows: Row[]): string {

@@ -1,5 +1,6 @@
 import type { Tool } from "../agent/definitions.ts";
 import type { EventOf, RecordedOf } from "../agent/events.ts";
+import { gaveUp } from "../agent/schedule.ts";
 import type { Call, TaskState } from "../agent/state.ts";
 import { digest } from "../common/hash.ts";
 import { asText, isObject, type JsonObject, nestsTooDeep } from "../common/json.ts";
@@ -17,6 +18,9 @@ import type { Job } from "./job.ts";
 import { type Finish, finished, resultText } from "./results.ts";
 
 const LISTED_CALLS = 50;
+const LONG_RESULT_CHARS = 2500;
+const NO_RESULT =
+  "The script returned nothing. The code is already the body of a function, so return at its top level, as in `return await main()`.";
 
 type Result = RecordedOf<"tool.finished">;
 
@@ -77,40 +81,59 @@ function replayOf(job: Job, call: Call, source: string, args: JsonObject): Pass 
       // Only what came before the reply that made this call, so that a replay finds the same.
       if (!event || event.seq >= (job.state.history.at(-1)?.seq ?? 0)) return undefined;
       if (event.type === "message.received") return spend(asText(event.input));
-      return event.type === "tool.finished" ? spend(job.journal.attachment(event.seq) ?? event.text) : undefined;
+      if (event.type !== "tool.finished") return undefined;
+      // The text of a script's own call is only a preview of its value.
+      const isData = event.outcome === "ok" && event.value !== undefined;
+      return spend(isData ? asText(event.value ?? null) : (job.journal.attachment(event.seq) ?? event.text));
     },
   };
 }
 
-/** What the model must know of calls that it did not see: which changed something, and what it may cite. */
+function listed(lines: string[]): string {
+  const rest = lines.length - LISTED_CALLS;
+  return [...lines.slice(0, LISTED_CALLS), ...(rest > 0 ? [`and ${rest} more`] : [])].join("\n");
+}
+
+/** What the model must know of calls that it did not see: which changed something or failed to, and what a person altered. */
 function aftermath(job: Job, call: Call, failed: boolean): string {
   const toolbox = toolboxOf(job.state);
-  const [writes, sources]: [string[], string[]] = [[], []];
-  for (const { tool, args_preview, outcome, source, attempts } of resultsOf(job, call.script?.calls ?? [])) {
+  const [writes, missed]: [string[], string[]] = [[], []];
+  for (const { tool, args_preview, outcome, text } of resultsOf(job, call.script?.calls ?? [])) {
     const label = `${tool} ${preview(args_preview, 80)}`;
-    if (attempts > 0 && toolbox.find(tool)?.effect !== "read") writes.push(`${label}: ${outcome}`);
-    if (source) sources.push(`[source ${source}] ${label}`);
+    if (toolbox.find(tool)?.effect !== "read") {
+      const line = `${label}: ${outcome}${outcome === "ok" ? "" : `. ${preview(text, 300)}`}`;
+      writes.push(line);
+      if (outcome !== "ok") missed.push(line);
+    }
   }
-  const listed = (lines: string[]): string =>
-    [
-      ...lines.slice(0, LISTED_CALLS),
-      ...(lines.length > LISTED_CALLS ? [`and ${lines.length - LISTED_CALLS} more`] : []),
-    ].join("\n");
-  const cites = job.state.task.lineage?.duty?.kind === "cite";
+  const edits: string[] = [];
+  for (const { call: id, tool, args } of call.script ? job.journal.ofType(["pending.settled"]) : []) {
+    if (args && id.startsWith(`${call.id}.`)) edits.push(`${tool} ${preview(JSON.stringify(args), 500)}`);
+  }
   return paragraphs([
     failed &&
       writes.length > 0 &&
-      `Before that it had sent these. Do not repeat those that went through:\n${listed(writes)}`,
-    cites && sources.length > 0 && listed(sources),
+      `Before that it had made these calls. Do not repeat those that went through:\n${listed(writes)}`,
+    !failed && missed.length > 0 && `These calls of the script did not succeed:\n${listed(missed)}`,
+    edits.length > 0 && `A person changed the arguments of these calls before approving:\n${listed(edits)}`,
   ]);
+}
+
+/** What a script returns is no source, since it could be anything. A claim cites the call that the script made. */
+function sources(job: Job, call: Call): string {
+  if (job.state.task.lineage?.duty?.kind !== "cite") return "";
+  const lines: string[] = [];
+  for (const { tool, args_preview, source } of resultsOf(job, call.script?.calls ?? []))
+    if (source) lines.push(`[source ${source}] ${tool} ${preview(args_preview, 80)}`);
+  return lines.join("\n");
 }
 
 function conclusion(job: Job, call: Call, outcome: Exclude<PassOutcome, { kind: "calls" }>): Finish {
   const failed = outcome.kind === "failed";
-  const main = failed
-    ? outcome.message
-    : (outcome.text ?? (outcome.log ? "" : "The script returned nothing. Use return."));
-  const text = paragraphs([main, outcome.log && `Log:\n${outcome.log}`, aftermath(job, call, failed)]);
+  const main = failed ? outcome.message : (outcome.text ?? (outcome.log ? "" : NO_RESULT));
+  const parts = [paragraphs([main, outcome.log && `Log:\n${outcome.log}`]), aftermath(job, call, failed)];
+  // A long result is clipped at its end, which must not take away what the model has to know.
+  const text = paragraphs([...(main.length > LONG_RESULT_CHARS ? parts.toReversed() : parts), sources(job, call)]);
   return { outcome: failed ? "error" : "ok", text: resultText(text) };
 }
 
@@ -133,6 +156,10 @@ function round(state: TaskState, call: Call, source: string, asked: Asked[]): Ev
 /** Takes a call of run_code one round on. Nothing of the script lives between rounds but its journal. */
 export async function runScriptRound(job: Job, call: Call, args: JsonObject): Promise<void> {
   const { state, record } = job;
+  if (gaveUp(call)) {
+    const message = `The script was given up after ${call.attempts} attempts: ${call.failure?.message}. It may compute too much.`;
+    return record(finished(state, call, conclusion(job, call, { kind: "failed", message, log: "" })));
+  }
   const source = call.script ? ok(call.script.source) : await sourceOf(job, args);
   if (!source.ok)
     return record(

@@ -70,7 +70,10 @@ describe("a script", () => {
     ["console.log('so far', { n: 1 });\nthrow 'no'", /"no"\n\nLog:\nso far {"n":1}/],
     ["await tools.order(5)", /takes one object of arguments, and got 5/],
     ["const a = {}; a.a = a; return a", /circular/],
-    ["1 + 1", /returned nothing/],
+    ["async () => { return 1 }", /returned nothing.*return at its top level/],
+    ["\n```js\n\nnull.x\n```\n", /at line 4: null\.x/],
+    ["return [1].map((id) => tools.order({ id }))", /promise that was not awaited/],
+    ["import fs from 'fs'", /SyntaxError.*\nat line 1/],
   ])("that goes wrong tells the model where and why: %j", async (code, message) => {
     expect(await output(code)).toMatch(message);
   });
@@ -79,6 +82,41 @@ describe("a script", () => {
     expect(await output("await tools.pay({ to: 'Li' }); throw new Error('later')", { tools: { pay: {} } })).toMatch(
       /later[\s\S]*pay {"to":"Li"}: ok/,
     );
+  });
+
+  test("may use the name args, and keeps text that looks like an export", async () => {
+    expect(await output("const args = { id: 2 }; return (await tools.order(args)).refund")).toBe("20");
+    expect(await output("return `\nexport default 1`")).toBe("\nexport default 1");
+  });
+
+  test("that succeeds still says which writes failed, ahead of a long result", async () => {
+    const tools = { pay: { handler: () => new Response("余额不足", { status: 400 }) } };
+    expect(await output("tools.pay({ to: 'Li' }); return 'x'.repeat(50000)", { tools })).toMatch(
+      /^These calls of the script did not succeed:\npay {"to":"Li"}: error.*余额不足/s,
+    );
+  });
+
+  test.each([
+    "Object.prototype.toJSON = () => ({ log: { toString: 1 }, made: [{ name: { toString: 1 } }] }); return 1",
+    "Object.prototype.toJSON = () => { throw { name: { toString: 1 } } }; return 1",
+    "Array.prototype.shift = () => {}; await tools.order({ id: 1 })",
+    "Promise.prototype.then = () => {}; return 1",
+  ])("that spoils its globals fails alone: %s", async (code) => {
+    expect(await (await scripted(code)).run()).toMatchObject({
+      status: "completed",
+      output: expect.stringMatching(/^Error: /),
+    });
+  });
+
+  test("is held to the limits on its source, its log, its arguments and what it reads", async () => {
+    expect(await output(`//${"x".repeat(50_000)}`)).toMatch(/50002 characters, and the limit is 50000/);
+    expect((await output("for (let n = 0; n < 9000; n++) console.log(n)")).length).toBeLessThan(4100);
+    expect(await output("await tools.order({ id: 1, note: 'x'.repeat(1e6) })")).toMatch(/over 1,000,000/);
+    const tools = { page: { effect: "read", handler: () => ({ text: "x".repeat(900_000) }) } };
+    const reads = "await Promise.all([1, 2, 3, 4, 5, 6, 7].map((n) => tools.page({ n })))";
+    expect(await output(reads, { tools })).toMatch(/over 6,000,000/);
+    const full = "const all = []; try { for (;;) all.push(new ArrayBuffer(1 << 18)); } catch { all.pop(); }";
+    expect(await output(`${full} await tools.page({}); return all.length`, { tools })).toMatch(/out of memory/);
   });
 
   test("is held to the repeat limit and to the limit on calls", async () => {
@@ -109,7 +147,10 @@ test.each([
   ["deep recursion", "const down = (n) => down(n + 1) + 1; return down(0);", /stack/],
   ["a backtracking regular expression", "return /^(a+)+$/.test('a'.repeat(60) + 'b')", /computing time/],
   ["a promise that never settles", "await new Promise(() => {})", /nothing will settle/],
-  ["a huge output", "return 'x'.repeat(3e6)", /Return less/],
+  ["a huge output", "return 'x'.repeat(1e6 + 1)", /Return less/],
+  ["a loop around a costly built-in", "for (;;) try { 'x'.repeat(1e6) } catch {}", /computing time/],
+  ["a search of a huge sparse array", "return new Array(2 ** 32 - 1).includes(1)", /computing time/],
+  ["a loop that reads by handle", "for (;;) try { readResult('r999') } catch {}", /computing time/],
 ])("%s ends as a tool error, and the next task is unaffected", async (_name, code, message) => {
   const world = await scripted(code);
   const task = await world.run();
@@ -127,6 +168,111 @@ test("a script's memory is bounded in all, and not only for each allocation", as
   expect(await output("let all = null; for (;;) all = { all, text: 'x'.repeat(50) + Math.random() };")).toMatch(
     /memory/,
   );
+});
+
+describe("a script's call that waits for a person", () => {
+  const tools = { pay: { approval: true, handler: ({ args }) => args }, ship: {}, pick: { client: true } };
+
+  test("throws when it is rejected, and nothing after it runs", async () => {
+    const world = await scripted("await tools.pay({ amount: 90 });\nawait tools.ship({})", { tools });
+    const task = await world.settle((await world.run()).pending[0], { action: "reject", comment: "太多" });
+    expect(task.output).toMatch(/rejected this call.*太多\nat line 1/s);
+    expect(world.calls).toEqual([]);
+  });
+
+  test("runs with edited arguments, and the model is told of the edit", async () => {
+    const world = await scripted("await tools.pay({ amount: 90 }); return 'Paid 90'", { tools });
+    const task = await world.settle((await world.run()).pending[0], { action: "approve", args: { amount: 40 } });
+    expect(task.output).toMatch(/^Paid 90\n\nA person changed.*\npay {"amount":40}$/);
+    expect(world.calls.map(({ args }) => args)).toEqual([{ amount: 40 }]);
+  });
+
+  test("gives the script the answers of a client tool and of ask_user, in whatever order they come", async () => {
+    const code = "return Promise.all([tools.pick({}), tools.ask_user({ question: 'Size?' })])";
+    const world = await scripted(code, { tools, agent: { tools: ["pick", "ask_user", "run_code"] } });
+    const items = Object.fromEntries((await world.run()).pending.map((item) => [item.kind, item]));
+    await world.settle(items.question, { action: "answer", value: "大" });
+    const task = await world.settle(items.client_tool, { action: "answer", value: { sku: 7 } });
+    expect(task.output).toBe('[{"sku":7},"大"]');
+  });
+
+  test("ends the run when an unknown outcome expires, so a script cannot catch it and send again", async () => {
+    const lossy = { pay: { handler: () => "reset", approval_expires_s: 60 } };
+    const world = await scripted("for (let n = 0; n < 3; n++) try { return await tools.pay({}) } catch {}", {
+      tools: lossy,
+    });
+    const { id, pending } = await world.run();
+    expect(pending).toMatchObject([{ kind: "unknown_outcome", tool: "pay" }]);
+    await reins.skip(61_000);
+    await world.object(id, "fire");
+    await eventually(async () => (await world.rest(id)).stop_reason).toBe("unknown_outcome");
+    expect((await world.api.post(`/v1/tasks/${id}/resume?wait=60`, {})).output).toMatch(/may have taken effect/);
+    expect(world.calls).toHaveLength(1);
+  });
+});
+
+describe("a script among other calls", () => {
+  const reply = (...calls) =>
+    steps({ calls: calls.map(([name, args = {}]) => ({ name, args })) }, (request) => results(request).join("|"));
+  const writes = (...names) => [
+    "run_code",
+    { code: `${names.map((n) => `await tools.note({ n: "${n}" });`).join("")} return "${names}"` },
+  ];
+
+  test("keeps its place between writes and other scripts", async () => {
+    const script = reply(["note", { n: "a" }], writes("b", "c"), ["note", { n: "d" }], writes("e", "f"));
+    const world = await scripted("", { tools: { note: {} }, script });
+    expect((await world.run()).output).toBe('{"ok":true}|b,c|{"ok":true}|e,f');
+    expect(world.calls.map(({ args }) => args.n).join("")).toBe("abcdef");
+  });
+
+  test("that waits for approval holds up what follows it, but not a background call", async () => {
+    const tools = { note: {}, pay: { approval: true }, report: { background: true } };
+    const script = reply(
+      ["report"],
+      ["run_code", { code: "await tools.pay({}); return tools.report({ n: 2 })" }],
+      writes("z"),
+    );
+    const world = await scripted("", { tools, script });
+    const { pending } = await world.run();
+    expect(world.calls.map(({ name }) => name)).toEqual(["report"]);
+    expect((await world.settle(pending[0], { action: "approve" })).output).toMatch(/\|{"ok":true}\|z$/);
+    expect(world.calls.map(({ name }) => name)).toEqual(["report", "pay", "report", "note"]);
+  });
+
+  test("ends at the run's time limit, and makes no further call", async () => {
+    const tools = { slow: { effect: "read", handler: () => new Promise(() => {}) }, pay: {} };
+    const world = await scripted("try { await tools.slow({}) } catch {} await tools.pay({})", {
+      tools,
+      agent: { limits: { timeout_s: 1 } },
+    });
+    expect((await world.run()).stop_reason).toBe("timeout");
+    expect(world.sent("pay")).toEqual([]);
+  });
+});
+
+test("a claim may cite a call that a script made, and never what the script made up", async () => {
+  const stock = { effect: "read", handler: () => ({ text: "The depot holds 412 pallets" }) };
+  const cite = (quote) => (request) => {
+    const source_id = /\[source (\S+)\] stock/.exec(results(request)[0])[1];
+    return JSON.stringify({
+      claims: [{ claim: quote, quote, source_id, confidence: 1 }],
+      missing_info: [],
+    });
+  };
+  const code = "await tools.stock({}); return 'The depot holds 999 pallets'";
+  const script = steps(
+    call("run_code", { code }),
+    cite("The depot holds 999 pallets"),
+    cite("The depot holds 412 pallets"),
+  );
+  const world = await scripted("", { tools: { stock }, script });
+  await world.api.put("/v1/workflows/checked", { steps: [{ id: "r", agent: "agent", verify: { sources: true } }] });
+  const task = await world.api.post("/v1/tasks?wait=60", { workflow: "checked", input: "Go" });
+  expect(task.status).toBe("completed");
+  expect(JSON.stringify(task.output)).toContain("412 pallets");
+  expect(results(world.requests.at(-1))[0].match(/\[source /g)).toHaveLength(1);
+  expect(world.requests.at(-1).messages.at(-1).text).toMatch(/999 pallets.* is not in/);
 });
 
 describe("replay", () => {
@@ -167,6 +313,17 @@ describe("replay", () => {
     expect((await world.settle(pending[0], { action: "approve" })).output).toBe("2");
   });
 
+  test("that makes other calls than the journal has is stopped", async () => {
+    const world = await scripted(code, { tools });
+    const { id, pending } = await world.run();
+    const sql = `UPDATE events SET data = replace(data, '"refund":10', '"refund":11') WHERE type = 'tool.finished'`;
+    await world.object(id, "sql", { sql });
+    expect((await world.settle(pending[0], { action: "approve" })).output).toMatch(
+      /other calls when it was replayed.*refund .*: ok/s,
+    );
+    expect(world.sent("notify")).toEqual([]);
+  });
+
   test("a reset at every commit gives the same result, and repeats no write", async () => {
     const calm = await scripted(code, { tools });
     const { id, output: expected } = await finish(calm);
@@ -199,6 +356,8 @@ describe("a skill's script", () => {
     "scripts/fee.js":
       "#!/usr/bin/env node\nconst { refund } = await tools.order({ id: args.id });\nreturn refund * 0.1;",
     "scripts/greet.mjs": "export default async function ({ name }) {\n  return `你好 ${name.trim()}`;\n}",
+    "scripts/sum.cjs": "module.exports = ({ a, b }) => a + b;",
+    "scripts/rate.js": "export const RATE = 3;\nexport default ({ a }) => a * RATE;",
     "scripts/old.py": "print(1)",
   };
   const skills = { fees: { description: "Fees", body: "Run scripts/fee.js", files } };
@@ -206,6 +365,8 @@ describe("a skill's script", () => {
   test.each([
     [{ skill: "fees", file: "scripts/fee.js", args: { id: 3 } }, /^3$/],
     [{ skill: "fees", file: "greet.mjs", args: { name: "李" } }, /^你好 李$/],
+    [{ skill: "fees", file: "sum.cjs", args: { a: 1, b: 2 } }, /^3$/],
+    [{ skill: "fees", file: "rate.js", args: { a: 2 } }, /^6$/],
     [{ skill: "fees", file: "greet.mjs" }, /at line 2/],
     [{ skill: "fees", file: "scripts/old.py" }, /not JavaScript.*scripts\/fee\.js/],
     [{ skill: "other", file: "x.js" }, /no skill named other/],

@@ -3,6 +3,10 @@ export const SANDBOX = {
   sourceChars: 50_000,
   /** QuickJS asks to be interrupted about every 10,000 operations. The clock stands still in production, so these are counted. */
   interrupts: 2000,
+  /** A built-in that goes through this many characters or items takes about as long as one interrupt's operations. */
+  workPerInterrupt: 100_000,
+  /** For work that no count sees, where the clock does move. In production the platform's limit on CPU does this job. */
+  passMs: 20_000,
   memoryBytes: 32 * 1024 * 1024,
   stackBytes: 200 * 1024,
   calls: 200,

@@ -1,19 +1,22 @@
 /**
  * The script's whole world, as JavaScript that runs inside QuickJS. It evaluates to a function that gives the host
- * its three handles on the script. Only JSON text crosses between the two, and the host trusts none of it.
+ * its handles on the script. Only JSON text crosses between the two, and the host trusts none of it.
  */
 export const PRELUDE = `(setup, readResult) => {
   const { parse, stringify } = JSON;
   const { names, seed, args, start, maxLog } = parse(setup);
-  const waiting = [];
+  const waiting = [], Room = ArrayBuffer;
   let made = [], log = "", ending = null, now = start, random = seed;
 
   const text = (value) => stringify(value, (_, item) =>
     typeof item === "bigint" ? String(item)
     : item instanceof Map ? Object.fromEntries(item)
+    : item instanceof Promise ? "(a promise that was not awaited)"
     : item instanceof Set ? [...item]
     : item instanceof Error ? String(item) : item);
 
+  const module = { exports: {} };
+  Object.assign(globalThis, { args, module });
   const Clock = Date;
   globalThis.Date = new Proxy(Clock, {
     construct: (target, given, made) => Reflect.construct(target, given.length ? given : [now], made),
@@ -48,7 +51,12 @@ export const PRELUDE = `(setup, readResult) => {
   const fail = (error) => { ending = { error: error instanceof Error ? String(error) : text(error) ?? "undefined", stack: String(error?.stack ?? "") }; };
   return {
     run(script) {
-      script(args).then((value) => { ending = { value: typeof value === "string" ? value : text(value) }; }).catch(fail);
+      script()
+        .then((value) => (value === undefined && typeof module.exports === "function" ? module.exports(args) : value))
+        .then((value) => { ending = { value: typeof value === "string" ? value : text(value) }; }).catch(fail);
+    },
+    reserve(bytes) {
+      new Room(bytes);
     },
     settle(round) {
       const { at, results } = parse(round);

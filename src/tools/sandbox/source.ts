@@ -7,14 +7,6 @@ import { isJavaScript } from "../../skills/scripts.ts";
 import type { ToolContext } from "../context.ts";
 import { SANDBOX } from "./limits.ts";
 
-const EXPORT = /^([ \t]*)export default /m;
-
-/** A module's default export is called with the arguments. Nothing moves to another line. */
-function asBody(file: string): string {
-  const text = file.replace(/^#!.*/, "");
-  return EXPORT.test(text) ? `${text.replace(EXPORT, "$1const __default = ")}\n;return __default(args);` : text;
-}
-
 async function skillScript({ state, services }: ToolContext, name: string, path: string): Promise<Result<string>> {
   const refuse = (message: string): Result<string> => fail("invalid_arguments", message);
   const skill = definitionsOf(state).skills.find((each) => each.name === name);
@@ -25,7 +17,7 @@ async function skillScript({ state, services }: ToolContext, name: string, path:
   const runnable = `The JavaScript files of ${name}: ${Object.keys(files).filter(isJavaScript).join(", ") || "none"}.`;
   if (!found) return refuse(`file: ${name} has no file ${preview(path, 100)}. ${runnable}`);
   return isJavaScript(found)
-    ? ok(asBody(own(files, found) ?? ""))
+    ? ok((own(files, found) ?? "").replace(/^\uFEFF?#!.*/, ""))
     : refuse(`file: ${found} is not JavaScript, and cannot run here. ${runnable}`);
 }
 
@@ -33,7 +25,7 @@ async function skillScript({ state, services }: ToolContext, name: string, path:
 export async function sourceOf(context: ToolContext, { code, skill, file }: JsonObject): Promise<Result<string>> {
   if (code && !skill && !file) {
     // Models put code in a fence, out of habit. Blank lines keep the line numbers.
-    const body = String(code).replace(/^\s*```\w*$|^```\s*$/gm, "");
+    const body = String(code).replace(/^[ \t]*```\w*[ \t]*$/gm, "");
     return body.length <= SANDBOX.sourceChars
       ? ok(body)
       : fail("invalid_arguments", `code: it has ${body.length} characters, and the limit is ${SANDBOX.sourceChars}.`);

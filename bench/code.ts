@@ -1,0 +1,70 @@
+// One job done by direct calls and by a script. The model is a stand-in that works its answer out from what it is shown.
+import type { ScriptReply, SeenRequest } from "../examples/stand-in/index.ts";
+import { startRig } from "./rig.ts";
+import { type Row, verdict } from "./suite.ts";
+
+const ORDERS = 50;
+const CACHED_PRICE = 0.1;
+const TARGET = 0.1;
+const IDS = Array.from({ length: ORDERS }, (_, index) => index + 1);
+const CODE = `let total = 0;
+for (let id = 1; id <= ${ORDERS}; id++) total += (await tools.get_order({ id })).refund_cents;
+return total;`;
+
+function order(id: number): { refund_cents: number; [field: string]: unknown } {
+  const items = [{ sku: `SKU-${1000 + id}`, quantity: 1 + (id % 3), price_cents: 1999 + id * 50 }];
+  return { id, customer: `C-${7000 + id}`, status: "delivered", items, refund_cents: id % 3 === 0 ? 0 : id * 37 };
+}
+
+function reply({ model, messages }: SeenRequest): ScriptReply {
+  const seen = messages.filter(({ role }) => role === "tool").map(({ text }) => text);
+  if (model === "script") return seen[0] ?? { calls: [{ name: "run_code", args: { code: CODE } }] };
+  const next = IDS.slice(seen.length, model === "stepwise" ? seen.length + 1 : undefined);
+  if (next.length > 0) return { calls: next.map((id) => ({ name: "get_order", args: { id } })) };
+  return String(seen.reduce((sum, text) => sum + (JSON.parse(text) as ReturnType<typeof order>).refund_cents, 0));
+}
+
+export async function code(): Promise<Row[]> {
+  const expected = String(IDS.reduce((sum, id) => sum + order(id).refund_cents, 0));
+  const { api, toolUrl, close } = await startRig({
+    script: reply,
+    backend: (_tool, body) => JSON.stringify(order((JSON.parse(body) as { id: number }).id)),
+  });
+  try {
+    await api.send("PUT", "/v1/tools/get_order", {
+      description: "Look up one order.",
+      parameters: { type: "object", properties: { id: { type: "integer" } }, required: ["id"] },
+      effect: "read",
+      http: { url: toolUrl("get_order") },
+    });
+    const ways = { stepwise: "One call a step", together: "All calls in one step", script: "A script" };
+    const rows: Row[] = [];
+    let base: { tokens: number; billed: number } | undefined;
+    for (const [model, way] of Object.entries(ways)) {
+      await api.send("PUT", `/v1/models/${model}`, { model });
+      await api.send("PUT", `/v1/agents/${model}`, {
+        instructions: "Answer questions about orders.",
+        model,
+        tools: model === "script" ? ["get_order", "run_code"] : ["get_order"],
+        limits: { max_steps: ORDERS + 1, max_tokens: 10_000_000 },
+        memory: { recall: false, write: "off" },
+      });
+      const { output, usage } = await api.run({ agent: model, input: `Total the refunds over orders 1 to ${ORDERS}.` });
+      const tokens = usage.input_tokens + usage.output_tokens;
+      const billed = tokens - usage.cached_tokens * (1 - CACHED_PRICE);
+      base ??= { tokens, billed };
+      const [ofTokens, ofBilled] = [tokens / base.tokens, billed / base.billed];
+      rows.push({
+        Way: way,
+        Answer: verdict(`${output}, expected ${expected}`, output === expected),
+        Steps: String(usage.steps),
+        Tokens: `${tokens} (${ofTokens.toFixed(3)})`,
+        "Billed, cached at 0.1": `${Math.round(billed)} (${ofBilled.toFixed(3)})`,
+        Target: model === "script" ? verdict(`both at most ${TARGET}`, Math.max(ofTokens, ofBilled) <= TARGET) : "",
+      });
+    }
+    return rows;
+  } finally {
+    await close();
+  }
+}
