@@ -152,11 +152,11 @@ export async function callTool(job: Job, call: Call): Promise<void> {
   const read = known && call.args ? ok({ tool: known, args: call.args }) : readCall(toolbox, call.wire);
   if (!read.ok) return refuse(read.problem);
   const { tool, args } = read.value;
+  if (call.script) return runScriptRound(job, call, args);
   if (gaveUp(call) && !call.delegation) {
     const event = giveUp(state, call, tool);
     return event.type === "pending.opened" ? openItem(job, call, event) : job.record(event);
   }
-  if (call.script) return runScriptRound(job, call, args);
 
   const invocation = { args, idempotency_key: idempotencyKey(state.task.id, call.id) };
   // An approved call is screened again: days may have passed.

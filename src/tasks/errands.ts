@@ -3,6 +3,7 @@ import type { TaskState } from "../agent/state.ts";
 import { hasEnded } from "../agent/statechart.ts";
 import type { Services } from "../services.ts";
 import { REPORTED } from "../teams/letters.ts";
+import { ancestorsOf } from "../teams/lineage.ts";
 import { writeToChild, writeToParent } from "../teams/send.ts";
 import { announce, mayHaveListeners } from "../webhooks/announce.ts";
 import { logOutbound } from "../webhooks/deliveries.ts";
@@ -36,11 +37,13 @@ export function errandsOf(event: Recorded, state: TaskState): Queued[] {
 }
 
 export function erasureErrands({ task, children }: TaskState): Queued[] {
-  return Object.values(children).map(({ id }) => ({
-    key: id,
-    lane: id,
-    errand: { kind: "erase_child", tenant: task.tenant, child: id },
-  }));
+  const { tenant } = task;
+  const [parent] = ancestorsOf(task);
+  const below = Object.values(children).map(
+    ({ id }): Queued => ({ key: id, lane: id, errand: { kind: "erase_child", tenant, child: id } }),
+  );
+  if (!parent) return below;
+  return [...below, { key: "parent", lane: "parent", errand: { kind: "erased", tenant, parent, child: task.id } }];
 }
 
 /** An errand that calls the outside world is given up in the end, and counts against an invocation's subrequests. */
@@ -68,6 +71,11 @@ async function finish(errand: Errand, services: Services, context: ErrandContext
   if (errand.kind === "erase_child") {
     // A child that has the erasure stored finishes it by itself.
     await withTask(services.env, errand.tenant, errand.child, (child) => child.erase({ evenIfAbsent: true }));
+    return;
+  }
+  if (errand.kind === "erased") {
+    const { tenant, parent, child } = errand;
+    await withTask(services.env, tenant, parent, (task) => task.deliver({ type: "erased", child }));
     return;
   }
   if (!context) return;

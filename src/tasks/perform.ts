@@ -45,6 +45,8 @@ export async function perform(job: Job, effect: Effect): Promise<void> {
 /** The most subrequests that an effect makes. */
 export function subrequests(state: Job["state"], effect: Effect): number {
   if (effect.type === "call" && effect.call.role === "delegates") return 0;
+  // A script's pass makes none, but may compute for seconds, so an alarm has room for only nine.
+  if (effect.type === "call" && effect.call.role === "scripts") return 5;
   if (effect.type === "call") return subrequestsOf(toolboxOf(state).find(effect.call.tool));
   if (effect.type === "prepare") return 6 * (state.definitions?.servers.length ?? 0);
   if (effect.type === "join_message") return state.definitions?.agent && state.definitions.models.embedding ? 3 : 0;

@@ -84,7 +84,8 @@ export function finished(state: TaskState, call: Call, finish: Finish, offset: n
       ...event,
       ...result,
       outcome: isLost ? "unknown" : result.outcome,
-      fingerprint: call.parent && fingerprint(finish.text),
+      // A script may well look one thing up for many rows, and its own limit on calls bounds that.
+      fingerprint: call.parent && call.writes ? fingerprint(finish.text) : undefined,
     };
   }
 

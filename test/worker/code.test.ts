@@ -119,6 +119,11 @@ describe("a script", () => {
     expect(await output(`${full} await tools.page({}); return all.length`, { tools })).toMatch(/out of memory/);
   });
 
+  test("may read the same thing for many rows", async () => {
+    const code = "for (let row = 0; row < 12; row++) await tools.order({ id: 1 }); return 'all'";
+    expect(await (await scripted(code)).run()).toMatchObject({ status: "completed", output: "all" });
+  });
+
   test("is held to the repeat limit and to the limit on calls", async () => {
     const looping = await scripted("for (;;) await tools.pay({})", { tools: { pay: {} } });
     expect((await looping.run()).stop_reason).toBe("repetition");

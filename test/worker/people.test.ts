@@ -136,7 +136,7 @@ describe("an approval", () => {
     await reins.skip(3_601_000);
     expect((await world.api.send("POST", pathOf(item), { action: "approve" })).body.error.message).toMatch(/expired/);
     await world.object(task.id, "fire");
-    await eventually(async () => (await world.rest(task.id)).output).toMatch(/Nobody answered in time/);
+    await eventually(async () => (await world.rest(task.id)).output).toMatch(/Nobody approved it in time/);
     expect(await world.events(task.id)).toContainEqual(expect.objectContaining({ expired: true, by: null }));
     expect(world.calls).toEqual([]);
   });
