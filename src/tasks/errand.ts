@@ -11,15 +11,11 @@ export type Errand =
   | { kind: "to_parent" }
   | { kind: "cache"; seq: number }
   | { kind: "memory"; run: number; seq: number }
-<<<<<<< ours
+  | { kind: "erased"; tenant: string; parent: string; child: string }
   | { kind: "announce"; seq: number }
   | ({ kind: "webhook" } & Parcel)
   | { kind: "log_delivery"; entry: LogEntry }
   | { kind: "erase_child"; tenant: string; child: string };
-=======
-  | { kind: "erase_child"; tenant: string; child: string }
-  | { kind: "erased"; tenant: string; parent: string; child: string };
->>>>>>> theirs
 
 /** Errands of one `lane` run one at a time, in the order of their keys. A key that is there already is replaced. */
 export interface Queued {
