@@ -5,6 +5,7 @@ import { parseArgs } from "node:util";
 import { bfcl } from "./bfcl.ts";
 import { cache } from "./cache.ts";
 import { code } from "./code.ts";
+import { deliveries } from "./deliveries.ts";
 import { forEach } from "./for-each.ts";
 import { llama } from "./llama.ts";
 import { longTask } from "./long-task.ts";
@@ -29,6 +30,7 @@ const SUITES: Record<string, Suite> = {
   provenance,
   "for-each": forEach,
   "team-resets": teamResets,
+  deliveries,
   llama,
   code,
 };

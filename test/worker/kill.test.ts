@@ -1,10 +1,9 @@
-import { spawn, spawnSync } from "node:child_process";
-import { once } from "node:events";
 import { globSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
+import { startKillable } from "../../bench/killable.ts";
 import { Api } from "../../examples/api.ts";
 import { readBody, sendJson, serve } from "../../examples/loopback.ts";
 import { extendsRequest, startStandIn } from "../../examples/stand-in/index.ts";
@@ -18,30 +17,9 @@ const HOLDS = ["model 0", "look 0", "pay 1", "model 2", "pay 3"];
 const JOBS = Array.from({ length: 20 }, (_, job) => (job < 15 ? HOLDS[job % HOLDS.length] : undefined));
 const CALLS = 4;
 
-const SERVER = `
-  import { startWorker } from ${JSON.stringify(new URL("../../scripts/runtime.ts", import.meta.url))};
-  process.on("disconnect", () => process.exit());
-  process.send((await startWorker(JSON.parse(process.argv[1]))).url);
-`;
-
-/** Node and its workerd, in a process group of their own. */
 async function startServer(options) {
-  const child = spawn(process.execPath, ["--input-type=module", "-e", SERVER, JSON.stringify(options)], {
-    detached: true,
-    stdio: ["ignore", "inherit", "inherit", "ipc"],
-  });
-  const exited = once(child, "exit");
-  const kill = async () => {
-    if (child.exitCode !== null || child.signalCode !== null) return;
-    if (process.platform === "win32") spawnSync("taskkill", ["/F", "/T", "/PID", String(child.pid)]);
-    else process.kill(-child.pid, "SIGKILL");
-    await exited;
-  };
+  const { url, kill } = await startKillable(options);
   onTestFinished(kill);
-  const [url] = await Promise.race([
-    once(child, "message"),
-    exited.then(() => expect.fail("The server did not start")),
-  ]);
   return { api: new Api(url, ADMIN_KEY), kill };
 }
 
