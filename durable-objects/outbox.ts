@@ -2,14 +2,18 @@ import { earliest } from "../src/agent/effects.ts";
 import type { TaskState } from "../src/agent/state.ts";
 import { messageOf } from "../src/common/result.ts";
 import type { Statement } from "../src/db/database.ts";
+import { writeRun } from "../src/evals/runs.ts";
+import { count, newTally, TALLIED_EVENTS, type Tally } from "../src/evals/tally.ts";
 import type { Services } from "../src/services.ts";
 import { dueAt } from "../src/tasks/main-line.ts";
 import { eraseIndex, indexEntry, writeIndex } from "../src/tasks/task-index.ts";
 import { SPAN_EVENTS, type SpanRecord, spanRecord } from "../src/traces/spans.ts";
 import { eraseSpans, writeSpans } from "../src/traces/store.ts";
+import { Exporter } from "./exporter.ts";
 import type { Journal } from "./journal.ts";
 
 const SPANS_A_BATCH = 200;
+const READ_EVENTS = [...new Set([...SPAN_EVENTS, ...TALLIED_EVENTS])];
 /** How long events gather while a task runs. A task that comes to rest is sent at once. */
 const GATHER_MS = 3000;
 const MAX_BACKOFF_MS = 3_600_000;
@@ -21,6 +25,8 @@ interface Progress {
   retry_at: number;
   /** The id of an erased task whose rows are still in D1. */
   erasing?: string;
+  /** The latest run, counted up to `delivered`. */
+  tally?: Tally;
 }
 
 /**
@@ -31,6 +37,7 @@ export class Outbox {
   readonly #kv: SyncKvStorage;
   readonly #journal: Journal;
   readonly #services: Services;
+  readonly #exporter: Exporter;
   readonly #errandsDueAt: () => number | null;
   /** When the oldest event that no flush has taken was recorded, if that was since this object woke. */
   #gatheringSince: number | undefined;
@@ -45,6 +52,7 @@ export class Outbox {
     this.#kv = kv;
     this.#journal = journal;
     this.#services = services;
+    this.#exporter = new Exporter(kv, journal, services.settings.telemetry);
   }
 
   get isFlushing(): boolean {
@@ -68,11 +76,12 @@ export class Outbox {
     return due && Math.max(due, (this.#gatheringSince ?? 0) + GATHER_MS);
   }
 
-  /** When it should next be flushed, or null when D1 has everything. */
+  /** When it should next be flushed, or null when D1 and the collector have everything. */
   dueAt(): number | null {
     const { delivered, retry_at, erasing } = this.#progress();
     const behind = erasing !== undefined || delivered < (this.#journal.state()?.seq ?? 0);
-    return behind ? Math.max(retry_at, Date.now() + (this.isFlushing ? GATHER_MS : 0)) : null;
+    const due = earliest(behind ? retry_at : null, this.#exporter.dueAt());
+    return due === null ? null : Math.max(due, Date.now() + (this.isFlushing ? GATHER_MS : 0));
   }
 
   /** Call it in the transaction that erases the journal. */
@@ -103,6 +112,7 @@ export class Outbox {
         this.#kv.put("outbox", { ...progress, failures: progress.failures + 1, retry_at });
         console.warn(`A task's rows did not reach D1 and will be sent again: ${messageOf(error)}`);
       })
+      .then(() => this.#exporter.flush())
       .finally(() => {
         this.#flushing = null;
       });
@@ -115,23 +125,27 @@ export class Outbox {
 
   async #deliver(): Promise<void> {
     const { db, traces } = this.#services;
-    const { delivered, erasing } = this.#progress();
+    const { delivered, erasing, tally = newTally() } = this.#progress();
     const state = this.#journal.state();
     const { isRowOutdated } = this;
     this.#rowAwaitsErrands = this.#errandsDueAt() !== null;
     let through = 0;
     if (erasing !== undefined) await Promise.all([db.batch(eraseIndex(erasing)), traces.batch(eraseSpans(erasing))]);
-    else if (state && (delivered < state.seq || isRowOutdated)) through = await this.#send(state, delivered);
+    else if (state && (delivered < state.seq || isRowOutdated)) through = await this.#send(state, delivered, tally);
     else return;
     // An erasure that was queued during the call is still to be sent.
-    if (this.#progress().erasing === erasing) this.#kv.put("outbox", { delivered: through, failures: 0, retry_at: 0 });
+    if (this.#progress().erasing === erasing)
+      this.#kv.put("outbox", { delivered: through, failures: 0, retry_at: 0, tally });
   }
 
-  async #send(state: TaskState, after: number): Promise<number> {
+  async #send(state: TaskState, after: number, tally: Tally): Promise<number> {
     const { db, traces } = this.#services;
     const records: SpanRecord[] = [];
+    const runs: Statement[] = [];
     let through = state.seq;
-    for (const event of this.#journal.ofType(SPAN_EVENTS, Math.max(after, state.origin_seq))) {
+    for (const event of this.#journal.ofType(READ_EVENTS, Math.max(after, state.origin_seq))) {
+      const ended = count(tally, event);
+      if (ended && !state.task.trial && !state.task.fork) runs.push(writeRun(state.task, ended));
       const record = spanRecord(event, state.task);
       if (!record || records.push(record) < SPANS_A_BATCH) continue;
       through = event.seq;
@@ -143,11 +157,11 @@ export class Outbox {
       writeIndex(indexEntry(state, owed ? Date.now() : earliest(dueAt(state, Date.now()), this.#errandsDueAt())));
 
     if (traces === db || spans.length === 0) {
-      await db.batch([...spans, ...index(through < state.seq)]);
+      await db.batch([...spans, ...runs, ...index(through < state.seq)]);
       return through;
     }
     const [sent] = await Promise.allSettled([traces.batch(spans)]);
-    await db.batch(index(sent.status === "rejected" || through < state.seq));
+    await db.batch([...runs, ...index(sent.status === "rejected" || through < state.seq)]);
     if (sent.status === "rejected") throw sent.reason;
     return through;
   }

@@ -4,6 +4,7 @@ import type { TaskState } from "../src/agent/state.ts";
 import { hasEnded } from "../src/agent/statechart.ts";
 import type { Page } from "../src/common/page.ts";
 import { type Failure, fail, ok, type Result } from "../src/common/result.ts";
+import { type Account, accountOf } from "../src/evals/account.ts";
 import type { Services } from "../src/services.ts";
 import type { Env } from "../src/settings.ts";
 import { type Command, type Creation, planCommand, planCreation } from "../src/tasks/commands.ts";
@@ -94,6 +95,10 @@ export class TaskBase extends DurableObject<Env> implements TaskObject {
 
   async trace(): Promise<Result<Trace>> {
     return this.#view((state) => ok(traceOf(state, this.#engine.journal)));
+  }
+
+  async account(chars: number): Promise<Result<Account>> {
+    return this.#view((state) => ok(accountOf(state, this.#engine.journal, chars)));
   }
 
   async stepRequest(step: number): Promise<Result<string>> {

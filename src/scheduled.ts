@@ -1,10 +1,12 @@
 import { pruneAttempts } from "./doors/repeats.ts";
+import { checkTrials } from "./evals/trials.ts";
 import { fillEmbeddings } from "./memory/backfill.ts";
 import { consolidateDue } from "./memory/consolidate.ts";
 import { continueErasures } from "./memory/erasure.ts";
 import { rebuildIndex } from "./memory/search-index.ts";
 import type { Services } from "./services.ts";
 import { sweep } from "./tasks/sweep.ts";
+import { pruneSpans, pruneTasks } from "./traces/retention.ts";
 import { pruneDeliveries } from "./webhooks/deliveries.ts";
 import { fireSchedules } from "./webhooks/schedules.ts";
 import { pruneCache } from "./workflows/cache.ts";
@@ -19,6 +21,9 @@ const DUTIES: ((services: Services) => Promise<void>)[] = [
   rebuildIndex,
   fillEmbeddings,
   consolidateDue,
+  checkTrials,
+  pruneSpans,
+  pruneTasks,
   ({ db }) => pruneCache(db),
 ];
 

@@ -1,3 +1,4 @@
+import { unescape as percentDecode } from "node:querystring";
 import { type Failure, fail, ok, type Result } from "./common/result.ts";
 
 /** The Worker's bindings and variables. docs/configuration.md describes each. */
@@ -17,6 +18,21 @@ export interface Env {
   TASK_LOCATION_HINT?: string;
   TRACE_RETENTION_DAYS?: string | number;
   TASK_RETENTION_DAYS?: string | number;
+  OTEL_EXPORTER_OTLP_ENDPOINT?: string;
+  OTEL_EXPORTER_OTLP_TRACES_ENDPOINT?: string;
+  OTEL_EXPORTER_OTLP_HEADERS?: string;
+  OTEL_EXPORTER_OTLP_TRACES_HEADERS?: string;
+  OTEL_SERVICE_NAME?: string;
+  OTEL_RESOURCE_ATTRIBUTES?: string;
+  OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT?: string | boolean;
+}
+
+export interface Telemetry {
+  /** Where spans are posted. Unset, none are. */
+  url: string | undefined;
+  headers: Record<string, string>;
+  resource: Record<string, string>;
+  content: boolean;
 }
 
 export interface Settings {
@@ -27,6 +43,7 @@ export interface Settings {
   allowPrivate: boolean;
   /** A null `taskDays` keeps tasks until they are erased. */
   retention: { traceDays: number; taskDays: number | null };
+  telemetry: Telemetry;
 }
 
 export const OPENAI_URL = "https://api.openai.com/v1";
@@ -44,8 +61,30 @@ function readDays(name: string, value: string | number | undefined): number | nu
   return null;
 }
 
+function read(value: string | undefined): string | undefined {
+  return String(value ?? "").trim() || undefined;
+}
+
+/** OpenTelemetry's `a=1,b=2`, with percent-encoded values. */
+function readPairs(text: string | undefined): Record<string, string> {
+  const pairs = Array.from((text ?? "").matchAll(/([^\s,=]+)\s*=([^,]*)/g));
+  return Object.fromEntries(pairs.map(([, key, value = ""]) => [key, percentDecode(value.trim())]));
+}
+
+function readTelemetry(env: Env): Telemetry {
+  const base = read(env.OTEL_EXPORTER_OTLP_ENDPOINT)?.replace(/\/+$/, "");
+  const resource = readPairs(read(env.OTEL_RESOURCE_ATTRIBUTES));
+  return {
+    url: read(env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT) ?? (base && `${base}/v1/traces`),
+    headers: readPairs(read(env.OTEL_EXPORTER_OTLP_TRACES_HEADERS) ?? read(env.OTEL_EXPORTER_OTLP_HEADERS)),
+    resource: { ...resource, "service.name": read(env.OTEL_SERVICE_NAME) ?? resource["service.name"] ?? "reins" },
+    content: /^(?:true|span_only|span_and_event)$/i.test(
+      String(env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT),
+    ),
+  };
+}
+
 export function readSettings(env: Env): Settings {
-  const read = (value: string | undefined): string | undefined => String(value ?? "").trim() || undefined;
   const secretsKey = env.SECRETS_KEY ?? "";
   return {
     adminKey: read(env.ADMIN_KEY),
@@ -65,5 +104,6 @@ export function readSettings(env: Env): Settings {
       traceDays: readDays("TRACE_RETENTION_DAYS", env.TRACE_RETENTION_DAYS) ?? 30,
       taskDays: readDays("TASK_RETENTION_DAYS", env.TASK_RETENTION_DAYS),
     },
+    telemetry: readTelemetry(env),
   };
 }

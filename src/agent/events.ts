@@ -1,3 +1,4 @@
+import type { Frozen } from "../catalog/reference.ts";
 import type { LimitOverrides, Limits } from "../catalog/schemas/agent.ts";
 import type { Json, JsonObject } from "../common/json.ts";
 import type { Problem } from "../common/result.ts";
@@ -19,6 +20,8 @@ export interface Trial {
   tool_mocks: JsonObject;
   /** By tool or by step. */
   pending: Record<string, "approve" | "reject">;
+  /** The definitions as they were when the eval began. A child has its own part of them. */
+  frozen?: Frozen;
 }
 
 export interface TaskInfo {

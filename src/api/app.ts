@@ -7,12 +7,15 @@ import { ApiError, errorResponse } from "./errors.ts";
 import { openApiDocument } from "./openapi.ts";
 import type { Route } from "./route.ts";
 import { accessRoutes } from "./routes/access.ts";
+import { datasetRoutes } from "./routes/datasets.ts";
 import { definitionRoutes } from "./routes/definitions.ts";
 import { deliveryRoutes } from "./routes/deliveries.ts";
+import { evalRoutes } from "./routes/evals.ts";
 import { receiveHook } from "./routes/hooks.ts";
 import { memoryRoutes } from "./routes/memories.ts";
 import { memoryChangeRoutes } from "./routes/memories-changes.ts";
 import { documentRoutes } from "./routes/memories-documents.ts";
+import { metricsRoutes } from "./routes/metrics.ts";
 import { openAiDoor } from "./routes/openai.ts";
 import { skillFileRoutes } from "./routes/skill-files.ts";
 import { taskActionRoutes } from "./routes/task-actions.ts";
@@ -27,6 +30,9 @@ const routes: Route[] = [
   ...memoryRoutes,
   ...memoryChangeRoutes,
   ...documentRoutes,
+  ...datasetRoutes,
+  ...evalRoutes,
+  ...metricsRoutes,
   ...userRoutes,
   ...deliveryRoutes,
   ...accessRoutes,

@@ -1,5 +1,6 @@
 import type { JsonObject } from "../common/json.ts";
 import { agentKind } from "./kinds/agent.ts";
+import { datasetKind } from "./kinds/dataset.ts";
 import { modelKind } from "./kinds/model.ts";
 import type { KindRules } from "./kinds/rules.ts";
 import { skillKind } from "./kinds/skill.ts";
@@ -18,6 +19,7 @@ const table = {
   models: modelKind,
   triggers: triggerKind,
   webhooks: webhookKind,
+  datasets: datasetKind,
 };
 
 export const KINDS = Object.keys(table) as Kind[];

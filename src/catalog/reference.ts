@@ -1,4 +1,4 @@
-export type Kind = "agents" | "tools" | "skills" | "workflows" | "models" | "triggers" | "webhooks";
+export type Kind = "agents" | "tools" | "skills" | "workflows" | "models" | "triggers" | "webhooks" | "datasets";
 
 export interface Reference {
   name: string;

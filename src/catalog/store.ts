@@ -58,8 +58,9 @@ export async function readRevision(db: Database, tenant: string): Promise<string
   return row?.revision ?? "";
 }
 
-/** A skill's text and files can be large, and lists and pins do without them. */
-const outline = sql`CASE d.kind WHEN 'skills' THEN json_remove(d.body, '$.body', '$.files') ELSE d.body END`;
+/** A skill's text and files, and a dataset's cases, can be large, and lists and pins do without them. */
+const outline = sql`CASE d.kind WHEN 'skills' THEN json_remove(d.body, '$.body', '$.files')
+  WHEN 'datasets' THEN json_remove(d.body, '$.case_digests') ELSE d.body END`;
 
 function select({ tenant, kind }: Omit<Address, "name">, body: Statement): Statement {
   return sql`

@@ -1,3 +1,4 @@
+import { evals, runs } from "./schema-evals.ts";
 import { memory } from "./schema-memory.ts";
 import { webhooks } from "./schema-webhooks.ts";
 
@@ -98,4 +99,6 @@ export const mainMigrations: readonly Migration[] = [
   workflows,
   memory,
   webhooks,
+  runs,
+  evals,
 ];

@@ -15,6 +15,7 @@ export type Errand =
   | { kind: "announce"; seq: number }
   | ({ kind: "webhook" } & Parcel)
   | { kind: "log_delivery"; entry: LogEntry }
+  | { kind: "trial"; eval_id: string; position: number }
   | { kind: "erase_child"; tenant: string; child: string };
 
 /** Errands of one `lane` run one at a time, in the order of their keys. A key that is there already is replaced. */

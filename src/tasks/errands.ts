@@ -1,6 +1,8 @@
 import type { Recorded } from "../agent/events.ts";
 import type { TaskState } from "../agent/state.ts";
 import { hasEnded } from "../agent/statechart.ts";
+import { JUDGE_ATTEMPTS, MAX_JUDGE_SAMPLES } from "../evals/graders.ts";
+import { advanceTrial } from "../evals/trials.ts";
 import type { Services } from "../services.ts";
 import { REPORTED } from "../teams/letters.ts";
 import { ancestorsOf } from "../teams/lineage.ts";
@@ -26,7 +28,9 @@ export function errandsOf(event: Recorded, state: TaskState): Queued[] {
     REPORTED.has(event.type) ||
     (hasEnded(state.phase) && (event.type === "task.assigned" || event.type === "model.helped"));
   const succeeded = event.type === (isChild ? "task.accepted" : "run.completed");
+  const trial = !isChild && "from_seq" in event && state.task.trial;
   return [
+    trial && queued("trial", { kind: "trial", eval_id: trial.eval_id, position: Number(trial.key) }),
     (event.type === "child.assigned" || event.type === "child.dismissed") &&
       queued(event.child, { kind: "to_child", seq }),
     isChild && reports && { key: "parent", lane: "parent", errand: { kind: "to_parent" } as const },
@@ -50,6 +54,7 @@ export function erasureErrands({ task, children }: TaskState): Queued[] {
 export function termsOf({ kind }: Errand): { attempts: number; subrequests: number } {
   // A webhook keeps its own schedule, and throws only while storage fails.
   if (kind === "webhook") return { attempts: Number.POSITIVE_INFINITY, subrequests: 3 };
+  if (kind === "trial") return { attempts: 10, subrequests: JUDGE_ATTEMPTS * MAX_JUDGE_SAMPLES };
   return kind === "memory" ? { attempts: 10, subrequests: 6 } : { attempts: Number.POSITIVE_INFINITY, subrequests: 0 };
 }
 
@@ -84,6 +89,8 @@ async function finish(errand: Errand, services: Services, context: ErrandContext
       return writeToChild(context, errand.seq);
     case "to_parent":
       return writeToParent(context);
+    case "trial":
+      return advanceTrial(services, errand.eval_id, errand.position);
     case "cache":
       return keepOutput(context, errand.seq);
     case "log_delivery":

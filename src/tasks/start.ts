@@ -38,7 +38,12 @@ function tailored(pinned: Pinned, task: TaskInfo): Pinned {
 
 /** A child gets the versions that its parent pinned, and any other task the latest that its reference means. */
 export async function pinFor(services: Services, task: TaskInfo, frozen?: Frozen): Promise<Result<Pinned>> {
-  const pinned = await pin(catalogOf(services.db, task.tenant, services), services, linkOf(task), frozen);
+  const pinned = await pin(
+    catalogOf(services.db, task.tenant, services),
+    services,
+    linkOf(task),
+    frozen ?? task.trial?.frozen,
+  );
   return pinned.ok ? ok(tailored(pinned.value, task)) : pinned;
 }
 

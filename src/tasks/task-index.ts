@@ -5,6 +5,7 @@ import { preview } from "../common/text.ts";
 import { isoTime } from "../common/time.ts";
 import { type Database, type Statement, sql, when } from "../db/database.ts";
 import { notErased, tombstone } from "../db/tombstones.ts";
+import { eraseRuns } from "../evals/runs.ts";
 import { forgetTask } from "../memory/forget.ts";
 import { eraseDeliveries } from "../webhooks/deliveries.ts";
 import { eraseCached } from "../workflows/cache.ts";
@@ -94,6 +95,7 @@ export function eraseIndex(taskId: string): Statement[] {
   return [
     tombstone(taskId),
     eraseCached(taskId),
+    ...eraseRuns(taskId),
     sql`DELETE FROM pending WHERE task_id = ${taskId}`,
     sql`DELETE FROM tasks WHERE id = ${taskId}`,
     ...forgetTask(taskId),

@@ -1,5 +1,6 @@
 import type { Page } from "../common/page.ts";
 import type { Result } from "../common/result.ts";
+import type { Account } from "../evals/account.ts";
 import type { Env } from "../settings.ts";
 import type { Letter, Relay } from "../teams/letters.ts";
 import type { Source } from "../teams/sources.ts";
@@ -35,6 +36,8 @@ export interface TaskObject {
   /** Server-sent events. Null when the task has ended and the reader has seen all. */
   stream(after: number, audience: Audience): Promise<Result<ReadableStream<Uint8Array> | null>>;
   trace(): Promise<Result<Trace>>;
+  /** Its messages, calls and figures, with each result cut at `chars`. */
+  account(chars: number): Promise<Result<Account>>;
   /** Stores a letter from a parent or a child. It fails only when the task is gone. */
   deliver(letter: Letter): Promise<Result<Relay | null>>;
   /** What a fork from this step begins with. */

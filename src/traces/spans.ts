@@ -28,6 +28,8 @@ export interface SpanRecord extends Pick<Span, "run" | "kind" | "name" | "status
   seq: number;
   start: number;
   end: number | null;
+  /** The child to which it gives its first work. */
+  child?: string;
 }
 
 /** Each of these events holds all that its span needs, so any stretch of a journal can be turned into spans. */
@@ -48,18 +50,26 @@ export const SPAN_EVENTS = [
 ] as const satisfies Recorded["type"][];
 type SpanEvent = RecordedOf<(typeof SPAN_EVENTS)[number]>;
 
-function describe(event: SpanEvent, task: TaskInfo): Pick<SpanRecord, "kind" | "name" | "status" | "attributes"> {
+function endsSpan(event: Recorded): event is SpanEvent {
+  return (SPAN_EVENTS as readonly string[]).includes(event.type);
+}
+
+function describe(
+  event: SpanEvent,
+  task: TaskInfo,
+  chars: number,
+): Pick<SpanRecord, "kind" | "name" | "status" | "attributes"> {
   switch (event.type) {
     case "model.replied":
     case "model.failed": {
       const { purpose, step, attempt, provider, usage, estimated, cost_usd } = event;
       const shared = { purpose, step, attempt, provider, usage, estimated, cost_usd };
       if (event.type === "model.failed") {
-        const error = { code: event.error.code, message: preview(event.error.message, 2 * PREVIEW_CHARS) };
+        const error = { code: event.error.code, message: preview(event.error.message, 2 * chars) };
         return { kind: "model", name: event.model, status: "error", attributes: { ...shared, error } };
       }
       const { first_token_ms, response_id, cache, reply } = event;
-      const text = preview(reply.text, PREVIEW_CHARS) || undefined;
+      const text = preview(reply.text, chars) || undefined;
       const attributes = {
         ...shared,
         finish: reply.calls.length > 0 ? "tool_calls" : reply.finish,
@@ -83,8 +93,8 @@ function describe(event: SpanEvent, task: TaskInfo): Pick<SpanRecord, "kind" | "
         call_id,
         outcome,
         attempts,
-        args: preview(args_preview, PREVIEW_CHARS),
-        result: preview(text, PREVIEW_CHARS),
+        args: preview(args_preview, chars),
+        result: preview(text, chars),
       };
       return { kind: "tool", name: event.tool, status: outcome === "ok" ? "ok" : "error", attributes };
     }
@@ -98,16 +108,13 @@ function describe(event: SpanEvent, task: TaskInfo): Pick<SpanRecord, "kind" | "
         from: { task_id: task.id, name: nameOf(task) },
         to,
         call_id: event.assignment.call,
-        text: preview(asText(event.input), PREVIEW_CHARS),
+        text: preview(asText(event.input), chars),
       };
       return { kind: "message", name: event.message, status: "ok", attributes };
     }
     case "child.reported": {
       const { status, output, error, stop_reason } = event.report;
-      const text = preview(
-        status === "completed" ? asText(output) : (error?.message ?? stop_reason ?? status),
-        PREVIEW_CHARS,
-      );
+      const text = preview(status === "completed" ? asText(output) : (error?.message ?? stop_reason ?? status), chars);
       const attributes = {
         from: { task_id: event.child, name: event.name },
         to: { task_id: task.id, name: nameOf(task) },
@@ -133,10 +140,11 @@ function describe(event: SpanEvent, task: TaskInfo): Pick<SpanRecord, "kind" | "
     default: {
       const attributes = {
         status: event.type.slice("run.".length),
+        workflow: task.workflow === undefined ? undefined : true,
         stop_reason: event.type === "run.stopped" ? event.reason : undefined,
         error:
           event.type === "run.failed"
-            ? { code: event.error.code, message: preview(event.error.message, 2 * PREVIEW_CHARS) }
+            ? { code: event.error.code, message: preview(event.error.message, 2 * chars) }
             : undefined,
       };
       return { kind: "run", name: nameOf(task), status: event.type === "run.completed" ? "ok" : "error", attributes };
@@ -145,7 +153,8 @@ function describe(event: SpanEvent, task: TaskInfo): Pick<SpanRecord, "kind" | "
 }
 
 /** A report that a child is still at work, and a call's end that only repeats a report, make no span. */
-export function spanRecord(event: SpanEvent, task: TaskInfo): SpanRecord | null {
+export function spanRecord(event: Recorded, task: TaskInfo, chars: number = PREVIEW_CHARS): SpanRecord | null {
+  if (!endsSpan(event)) return null;
   if (event.type === "child.reported" && (event.report.status === "running" || event.report.status === "waiting"))
     return null;
   if (
@@ -159,6 +168,7 @@ export function spanRecord(event: SpanEvent, task: TaskInfo): SpanRecord | null 
     run: event.run,
     start: "since" in event ? event.since : event.at,
     end: event.at,
-    ...describe(event, task),
+    child: event.type === "child.assigned" && event.assignment.number === 1 ? event.child : undefined,
+    ...describe(event, task, chars),
   };
 }

@@ -1,15 +1,16 @@
 import type { JournalReader } from "../agent/journal.ts";
 import type { TaskState } from "../agent/state.ts";
 import { hasEnded } from "../agent/statechart.ts";
-import { sha256 } from "../common/hash.ts";
 import { isoTime } from "../common/time.ts";
 import { nameOf } from "../tasks/ids.ts";
+import { spanId, type TraceContext, traceContext } from "./context.ts";
 import { SPAN_EVENTS, type Span, type SpanRecord, spanRecord } from "./spans.ts";
 
 /** One task's spans, and its children with the span that first gave each its work. */
 export interface Trace {
   spans: Span[];
   children: { id: string; parent_span: string }[];
+  context: TraceContext;
 }
 
 function openSpans({ run, calls, phase, seq, flow }: TaskState, name: string): SpanRecord[] {
@@ -31,34 +32,35 @@ function openSpans({ run, calls, phase, seq, flow }: TaskState, name: string): S
   return open.map((span, index) => ({ ...span, seq: seq + 1 + index, run: run.number, status: "running", end: null }));
 }
 
+/** A child knows its own id and its parent's, so the span that starts it is named by those. */
+export function spanOf(task_id: string, { seq, start, end, child, ...span }: SpanRecord): Span {
+  const runId = spanId(task_id, `run ${span.run}`);
+  const [id, parent_id] = span.kind === "run" ? [runId, null] : [spanId(task_id, child ?? String(seq)), runId];
+  const times = {
+    started_at: isoTime(start),
+    ended_at: end === null ? null : isoTime(end),
+    duration_ms: end === null ? null : end - start,
+  };
+  return { id, parent_id, task_id, ...span, ...times };
+}
+
 /** A task's own trace, from its journal, so it is never behind and outlives D1's copy. */
 export function traceOf(state: TaskState, journal: JournalReader): Trace {
-  const [task_id, name] = [state.task.id, nameOf(state.task)];
-  const idOf = (key: string): string => sha256(`${task_id} ${key}`).slice(0, 16);
-  const spans = new Map<string, Span>();
-  const children = new Map<string, string>();
-  const closed = Array.from(journal.ofType(SPAN_EVENTS, state.origin_seq), (event) => {
-    if (event.type === "child.assigned" && !children.has(event.child))
-      children.set(event.child, idOf(String(event.seq)));
-    return spanRecord(event, state.task) ?? [];
-  }).flat();
-  for (const { seq, start, end, ...span } of [...closed, ...openSpans(state, name)]) {
-    // A resumed run ends more than once, and its latest end stands.
-    const runId = idOf(`run ${span.run}`);
-    const [id, parent_id] = span.kind === "run" ? [runId, null] : [idOf(String(seq)), runId];
-    const times = {
-      started_at: isoTime(start),
-      ended_at: end === null ? null : isoTime(end),
-      duration_ms: end === null ? null : end - start,
-    };
-    spans.set(id, { id, parent_id, task_id, ...span, ...times });
-  }
+  const { task } = state;
+  const closed = Array.from(
+    journal.ofType(SPAN_EVENTS, state.origin_seq),
+    (event) => spanRecord(event, task) ?? [],
+  ).flat();
+  const all = [...closed, ...openSpans(state, nameOf(task))].map((record) => spanOf(task.id, record));
+  // A resumed run ends more than once, and its latest end stands.
+  const spans = new Map(all.map((span) => [span.id, span]));
   const isRun = (span: Span): number => Number(span.kind === "run");
   return {
     spans: [...spans.values()].sort(
       (a, b) => a.run - b.run || isRun(b) - isRun(a) || a.started_at.localeCompare(b.started_at),
     ),
-    children: [...children].map(([id, parent_span]) => ({ id, parent_span })),
+    children: closed.flatMap(({ child }) => (child ? { id: child, parent_span: spanId(task.id, child) } : [])),
+    context: traceContext(task),
   };
 }
 

@@ -222,4 +222,7 @@ function routesOf(kind: Kind): Route[] {
   ];
 }
 
-export const definitionRoutes: Route[] = KINDS.flatMap(routesOf);
+/** datasets.ts has its own way to write and read a dataset. */
+export const definitionRoutes: Route[] = KINDS.flatMap(routesOf).filter(
+  ({ operation }) => !/^(?:put|get)Dataset$/.test(operation),
+);

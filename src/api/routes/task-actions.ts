@@ -8,6 +8,7 @@ import { digest, randomHex } from "../../common/hash.ts";
 import { invalid } from "../../common/result.ts";
 import { isoTime } from "../../common/time.ts";
 import { checkUrl } from "../../common/url.ts";
+import { GRADE_ITEM, settleGrade } from "../../evals/people.ts";
 import type { Command, Creation } from "../../tasks/commands.ts";
 import { newTaskId, ownerOf, TASK_ID } from "../../tasks/ids.ts";
 import { imagePart, MAX_METADATA_CHARS, MAX_USER_CHARS } from "../../tasks/input.ts";
@@ -15,6 +16,7 @@ import { confirmIndexed, submitCommand } from "../../tasks/submit.ts";
 import type { IndexEntry } from "../../tasks/task-index.ts";
 import type { Once } from "../../tasks/task-object.ts";
 import { taskSchema } from "../../tasks/view.ts";
+import { traceparentOf } from "../../traces/context.ts";
 import { ApiError, must } from "../errors.ts";
 import { type Incoming, type Route, route } from "../route.ts";
 import { secretReply } from "./access.ts";
@@ -124,6 +126,7 @@ export const taskActionRoutes: Route[] = [
         metadata,
         limits,
         webhook_url,
+        traceparent: traceparentOf(input.request),
         may_raise_limits: scopes.includes("manage"),
       };
       return submit(input, id, { type: "create", task, ...first });
@@ -203,11 +206,16 @@ export const taskActionRoutes: Route[] = [
       comment: z.string().max(4000).optional(),
       actor: text.max(256).optional().meta({ description: "The person who decided, recorded beside the key" }),
     }),
-    handle(input) {
+    async handle(input) {
       const { principal, params } = input;
       const { actor, ...decision } = input.body;
       const by = callerOf(principal, principal.task_id === undefined ? actor : undefined);
       const may_approve = principal.scopes.includes("approve");
+      if (GRADE_ITEM.test(params.pending_id)) {
+        const item = { tenant: principal.tenant, task_id: params.id, id: params.pending_id, may_approve };
+        must(await settleGrade(input.services.db, item, decision, by));
+        return awaitRest(input, params.id, 0);
+      }
       const owner = TASK_ID.test(ownerOf(params.pending_id)) ? ownerOf(params.pending_id) : params.id;
       return submit(
         input,

@@ -1,20 +1,43 @@
 import { z } from "zod";
 import { jsonObject } from "../../catalog/schemas/fields.ts";
-import { publicEventSchema } from "../../tasks/public-events.ts";
+import type { Page } from "../../common/page.ts";
+import { type Audience, type PublicEvent, publicEventSchema } from "../../tasks/public-events.ts";
 import { inboxItemSchema, listInbox, listTasks } from "../../tasks/task-index.ts";
 import { withTask } from "../../tasks/task-object.ts";
 import { pendingKindSchema, statusSchema, summarySchema, taskSchema } from "../../tasks/view.ts";
 import { locateSource } from "../../teams/lineage.ts";
+import { otlpRequest } from "../../traces/otlp.ts";
 import { spanSchema } from "../../traces/spans.ts";
 import { type Trace, treeSpans } from "../../traces/trace.ts";
 import { found } from "../errors.ts";
-import { pageOf, pageQuery, type Route, route } from "../route.ts";
+import { type Incoming, pageOf, pageQuery, type Route, route } from "../route.ts";
 import { parse } from "../validate.ts";
 import { awaitRest, onTask, shownTo, taskParams, waitQuery } from "./task-calls.ts";
 
 const reading = { method: "GET", scopes: ["read"] } as const;
 const seq = z.coerce.number().int().min(0);
 const resumeHeader = z.object({ "Last-Event-ID": seq.optional() });
+
+/** Every event after `after`, one a line. Pages are read as the client takes them, so no journal is held whole. */
+async function eventLines(input: Incoming, id: string, after: number, audience: Audience): Promise<Response> {
+  const read = (from: number): Promise<Page<PublicEvent>> =>
+    onTask(input, id, (task) => task.events(from, 1000, audience));
+  const encoder = new TextEncoder();
+  let page = await read(after);
+  const lines = new ReadableStream<Uint8Array>({
+    async pull(controller) {
+      controller.enqueue(encoder.encode(page.data.map((event) => `${JSON.stringify(event)}\n`).join("")));
+      const last = page.data.at(-1);
+      if (page.next_cursor === null || !last) controller.close();
+      else page = await read(last.seq);
+    },
+  });
+  const headers = {
+    "Content-Type": "application/x-ndjson",
+    "Content-Disposition": `attachment; filename="${id}.jsonl"`,
+  };
+  return new Response(lines, { headers });
+}
 
 export const taskViewRoutes: Route[] = [
   route({
@@ -50,12 +73,18 @@ export const taskViewRoutes: Route[] = [
     summary: "List a task's events, or follow them with Accept: text/event-stream",
     token: "query",
     params: taskParams,
-    query: pageQuery.extend({ after: seq.default(0), token: z.string().optional() }),
+    query: pageQuery.extend({
+      after: seq.default(0),
+      token: z.string().optional(),
+      format: z.enum(["json", "jsonl"]).default("json").meta({ description: "jsonl downloads all events, one a line" }),
+    }),
     response: pageOf(publicEventSchema),
     also: ["event-stream"],
     async handle(input) {
       const { request, principal, params, query } = input;
       const audience = principal.task_id === undefined ? "key" : "user";
+      if (query.format === "jsonl" || /ndjson|jsonl/.test(request.headers.get("Accept") ?? ""))
+        return eventLines(input, params.id, query.after, audience);
       if (!request.headers.get("Accept")?.includes("text/event-stream")) {
         const after = Number(query.cursor?.[0]) || query.after;
         return onTask(input, params.id, (task) => task.events(after, query.limit, audience));
@@ -80,14 +109,24 @@ export const taskViewRoutes: Route[] = [
     operation: "getTrace",
     summary: "Read the spans of a task and its children",
     params: taskParams,
-    response: z.object({ spans: z.array(spanSchema) }),
+    query: z.strictObject({
+      format: z
+        .enum(["json", "otlp"])
+        .default("json")
+        .meta({ description: "otlp gives the body of an OTLP/HTTP request" }),
+      content: z.stringbool().default(false).meta({ description: "Whether otlp holds previews of what was said" }),
+    }),
+    response: z.object({ trace_id: z.string(), spans: z.array(spanSchema) }),
     async handle(input) {
-      const { services, principal, params } = input;
+      const { services, principal, params, query } = input;
       const child = async (id: string): Promise<Trace | null> => {
         const trace = await withTask(services.env, principal.tenant, id, (task) => task.trace());
         return trace.ok ? trace.value : null;
       };
-      return { spans: await treeSpans(await onTask(input, params.id, (task) => task.trace()), child) };
+      const trace = await onTask(input, params.id, (task) => task.trace());
+      const spans = await treeSpans(trace, child);
+      if (query.format === "json") return { trace_id: trace.context.trace_id, spans };
+      return otlpRequest(spans, trace.context, services.settings.telemetry.resource, query.content);
     },
   }),
   route({

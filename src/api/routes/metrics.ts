@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { DAY_MS } from "../../common/time.ts";
+import { liveMetrics, metricsSchema } from "../../evals/runs.ts";
+import { type Route, route } from "../route.ts";
+
+const DEFAULT_DAYS = 7;
+const TIME_ADVICE = "Give a date such as 2026-12-01, or a time such as 2026-12-01T09:00:00Z";
+
+const time = z
+  .union([z.iso.date(), z.iso.datetime({ offset: true })], TIME_ADVICE)
+  .transform(Date.parse)
+  .optional();
+const subject = z
+  .string()
+  .regex(/^[^@]+(?:@[1-9]\d{0,8})?$/, "Give a name, or name@3")
+  .optional();
+
+export const metricsRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/metrics",
+    operation: "getMetrics",
+    summary: "The figures of live traffic, by default over the last 7 days",
+    scopes: ["read"],
+    query: z
+      .strictObject({
+        agent: subject,
+        workflow: subject,
+        version: z.coerce.number().int().min(1).optional(),
+        since: time,
+        until: time,
+      })
+      .refine(({ agent, workflow }) => !(agent && workflow), {
+        path: ["agent"],
+        message: "Give an agent or a workflow, not both",
+      }),
+    response: metricsSchema,
+    handle({ services, principal, query }) {
+      const until = query.until ?? Date.now();
+      const since = query.since ?? until - DEFAULT_DAYS * DAY_MS;
+      return liveMetrics(services.db, principal.tenant, { ...query, since, until });
+    },
+  }),
+];
