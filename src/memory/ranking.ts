@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { DAY_MS } from "../common/time.ts";
 import type { Memory } from "./memory.ts";
 import { similarity } from "./vectors.ts";
@@ -31,10 +32,23 @@ export interface Candidate extends Memory {
   vector: string | null;
 }
 
+/** score = (2 × match + (context ?? match)) / 3 × decay × confidence */
+export const scorePartsSchema = z.object({
+  words: z.number().meta({ description: "BM25, relative to the best of this search" }),
+  meaning: z.number().nullable().meta({ description: "Cosine, likewise. Null without an embedding" }),
+  meaning_weight: z.number().meta({ description: "The share of match that is meaning. The rest is words" }),
+  match: z.number(),
+  context: z.number().nullable().meta({ description: "The match of the better turn beside it, if there is one" }),
+  decay: z.number().meta({ description: "A factor from 0.9 to 1" }),
+  confidence: z.number().meta({ description: "A factor from 0.9 to 1" }),
+});
+export type ScoreParts = z.infer<typeof scorePartsSchema>;
+
 export interface Hit {
   memory: Candidate;
   /** From 0 to 1, relative to the best match of this search. */
   score: number;
+  parts: ScoreParts;
   /** Whether it would be a match in any company, and not just the best of a poor lot. */
   strong: boolean;
 }
@@ -84,9 +98,9 @@ function scaled(scores: readonly (number | null)[]): { values: (number | null)[]
   return { values, weight: best > 0 ? variance ** -0.5 : 0 };
 }
 
-function standing({ kind, at, confidence }: Memory, now: number): number {
+function standing({ kind, at, confidence }: Memory, now: number): Pick<ScoreParts, "decay" | "confidence"> {
   const freshness = kind === "document" ? 1 : 0.5 ** (Math.max(0, now - at) / HALF_LIFE_MS);
-  return (FLOOR + (1 - FLOOR) * freshness) * (FLOOR + (1 - FLOOR) * confidence);
+  return { decay: FLOOR + (1 - FLOOR) * freshness, confidence: FLOOR + (1 - FLOOR) * confidence };
 }
 
 /** Best first. `neighbours` gives the keys of the turns beside an episode. */
@@ -106,23 +120,26 @@ export function rankCandidates(
   const byMeaning = scaled(matches.map(({ meaning }) => meaning));
   const share = byMeaning.weight / (byMeaning.weight + byWords.weight) || 0;
 
-  const alone = new Map<number, Hit>();
+  const alone = new Map<number, Omit<Hit, "score">>();
   for (const [index, memory] of candidates.entries()) {
-    const { overlap = 0, meaning } = matches[index] ?? {};
-    const words = byWords.values[index] ?? 0;
+    const { overlap = 0, meaning: nearness } = matches[index] ?? {};
+    const [words, meaning] = [byWords.values[index] ?? 0, byMeaning.values[index] ?? null];
     // A memory that is not embedded yet is judged by its words, and loses nothing for it.
-    const score = (1 - share) * words + share * (byMeaning.values[index] ?? words);
-    const strong = overlap >= STRONG_OVERLAP || (statistics.baseline !== null && (meaning ?? 0) >= STRONG_SIMILARITY);
-    alone.set(memory.key, { memory, score, strong });
+    const match = (1 - share) * words + share * (meaning ?? words);
+    const strong = overlap >= STRONG_OVERLAP || (statistics.baseline !== null && (nearness ?? 0) >= STRONG_SIMILARITY);
+    const meaning_weight = meaning === null ? 0 : share;
+    const parts = { words, meaning, meaning_weight, match, context: null, ...standing(memory, now) };
+    alone.set(memory.key, { memory, parts, strong });
   }
 
   const hits = [...alone.values()].map((hit): Hit => {
     // An answer rarely repeats the words of its question. What has no neighbours is its own context.
     const beside = neighbours.get(hit.memory.key)?.flatMap((key) => alone.get(key) ?? []) ?? [];
-    const around = beside.length > 0 ? beside : [hit];
-    const lent = NEIGHBOUR_WEIGHT * Math.max(...around.map(({ score }) => score));
-    const score = ((hit.score + lent) / (1 + NEIGHBOUR_WEIGHT)) * standing(hit.memory, now);
-    return { memory: hit.memory, score, strong: hit.strong || around.some(({ strong }) => strong) };
+    const context = beside.length > 0 ? Math.max(...beside.map(({ parts }) => parts.match)) : null;
+    const { match, decay, confidence } = hit.parts;
+    const score = ((match + NEIGHBOUR_WEIGHT * (context ?? match)) / (1 + NEIGHBOUR_WEIGHT)) * (decay * confidence);
+    const strong = hit.strong || beside.some(({ strong }) => strong);
+    return { memory: hit.memory, score, parts: { ...hit.parts, context }, strong };
   });
   return hits.filter(({ score }) => score > 0).sort((a, b) => b.score - a.score || b.memory.key - a.memory.key);
 }

@@ -2,6 +2,7 @@ import { type Page, type PageRequest, toPage } from "../common/page.ts";
 import { type Database, type Statement, sql, when } from "../db/database.ts";
 import { type Kind, type Memory, type MemoryView, memoryView, type Status } from "./memory.ts";
 import type { MemoryModels } from "./models.ts";
+import type { ScoreParts } from "./ranking.ts";
 import { queryText } from "./recall.ts";
 import { type Caller, type MemoryScope, type ScopeColumns, visibleTo } from "./scope.ts";
 import { search } from "./search.ts";
@@ -67,10 +68,12 @@ export async function searchMemories(
   scope: MemoryScope,
   { query, limit }: { query: string; limit: number },
   embed: MemoryModels["embed"],
-): Promise<(MemoryView & { score: number })[]> {
+): Promise<(MemoryView & { score: number; score_parts: ScoreParts })[]> {
   const vector = (await embed?.run([queryText(query)]))?.[0] ?? null;
   const model = embed && vector ? embed.model : null;
   const depth = Math.max(MIN_DEPTH, limit);
   const [hits = []] = await search(db, { scopes: [scope], queries: [{ text: query, vector }], model, depth });
-  return hits.slice(0, limit).map(({ memory, score }) => ({ ...memoryView(memory, scope), score }));
+  return hits
+    .slice(0, limit)
+    .map(({ memory, score, parts }) => ({ ...memoryView(memory, scope), score, score_parts: parts }));
 }

@@ -25,7 +25,9 @@ describe("storing and searching", () => {
       status: "active",
       at: "2024-05-01T00:00:00.000Z",
     });
-    expect(await world.search("who runs?")).toEqual([{ ...added[0], score: expect.any(Number) }]);
+    expect(await world.search("who runs?")).toEqual([
+      { ...added[0], score: expect.any(Number), score_parts: expect.any(Object) },
+    ]);
     expect(await world.search("sandals")).toEqual([]);
 
     const first = await world.api.get("/v1/memories?user=ann&limit=2");
@@ -345,6 +347,27 @@ describe("embeddings", () => {
     await fill(world);
     expect(await world.recall("my automobile")).toEqual([expect.stringContaining("Owns a red car")]);
     expect(await world.recall("quantum physics")).toEqual([]);
+  });
+
+  test("a score follows from its parts, with and without a vector or a neighbour", async () => {
+    const world = await memoryWorld(reins, { embedding: model() });
+    const turn = (text) => ({ text, kind: "episode", conversation: "a", at: daysAgo(30), confidence: 0.5 });
+    await world.add([turn("Is the car red?"), turn("A red one")]);
+    await fill(world);
+    await world.add(["Has red hair"]);
+    const found = await world.search("red car");
+    for (const { score, score_parts: part } of found) {
+      expect(part.match).toBeCloseTo(part.words + part.meaning_weight * (part.meaning - part.words), 9);
+      expect(score).toBeCloseTo(
+        ((2 * part.match + (part.context ?? part.match)) / 3) * part.decay * part.confidence,
+        9,
+      );
+    }
+    expect(found.map(({ score_parts }) => score_parts)).toMatchObject([
+      { words: 1, meaning: 1, decay: expect.closeTo(0.95), confidence: expect.closeTo(0.95) },
+      { context: 1 },
+      { meaning: null, meaning_weight: 0, context: null },
+    ]);
   });
 
   test("while the model is down words still work, and the vectors follow when it is back", async () => {

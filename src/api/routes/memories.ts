@@ -2,6 +2,7 @@ import { z } from "zod";
 import { jsonObject, text } from "../../catalog/schemas/fields.ts";
 import { kindSchema, MAX_TEXT_CHARS, memorySchema, statusSchema } from "../../memory/memory.ts";
 import { tenantModels } from "../../memory/models.ts";
+import { scorePartsSchema } from "../../memory/ranking.ts";
 import { getMemory, historyOf, listMemories, searchMemories } from "../../memory/read.ts";
 import { addMemories, changeMemory } from "../../memory/write.ts";
 import { found, must } from "../errors.ts";
@@ -65,7 +66,7 @@ export const memoryRoutes: Route[] = [
     operation: "searchMemories",
     summary: "Search a scope's active memories, best first",
     body: z.strictObject({ ...scopeFields, query: text, limit: z.int().min(1).max(100).default(10) }),
-    response: z.object({ data: z.array(memorySchema.extend({ score: z.number() })) }),
+    response: z.object({ data: z.array(memorySchema.extend({ score: z.number(), score_parts: scorePartsSchema })) }),
     async handle(input) {
       const { services, body } = input;
       const scope = scopeOf(input, body);
