@@ -5,6 +5,7 @@ import { parseArgs } from "node:util";
 import { bfcl } from "./bfcl.ts";
 import { cache } from "./cache.ts";
 import { code } from "./code.ts";
+import { cost } from "./cost.ts";
 import { deliveries } from "./deliveries.ts";
 import { forEach } from "./for-each.ts";
 import { llama } from "./llama.ts";
@@ -20,6 +21,7 @@ import { teamResets } from "./team-resets.ts";
 
 const SUITES: Record<string, Suite> = {
   speed,
+  cost,
   memory,
   "memory-scale": memoryScale,
   bfcl,

@@ -10,6 +10,9 @@ import { note, print, table } from "./terminal.ts";
 
 /** A new command is one file in commands/ and one line here. Each loads on use, since some need the server's schemas. */
 const COMMANDS: Record<string, () => Promise<{ command: Command }>> = {
+  init: () => import("./commands/init.ts"),
+  apply: () => import("./commands/apply.ts"),
+  export: () => import("./commands/export.ts"),
   run: () => import("./commands/run.ts"),
   chat: () => import("./commands/chat.ts"),
   tasks: () => import("./commands/tasks.ts"),

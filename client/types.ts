@@ -137,6 +137,8 @@ export interface NewTask extends Message {
   user?: string | null;
   metadata?: JsonObject;
   limits?: Limits;
+  /** Gets this task's webhooks, beside those that the tenant has defined. */
+  webhook_url?: string;
 }
 
 export interface Decision {

@@ -1,24 +1,16 @@
-import type { Json, JsonObject } from "../src/common/json.ts";
+import { ReinsClient, type Task } from "../client/index.ts";
 
-/** The fields of a task that the example, the scripts and the benchmarks read. */
-export interface Task {
-  id: string;
-  status: "running" | "waiting" | "completed" | "stopped" | "failed" | "cancelled";
-  output: Json;
-  stop_reason: string | null;
-  error: { code: string; message: string } | null;
-  pending: { id: string; kind: string; tool?: string; args?: JsonObject }[];
-  steps?: { id: string; items: { status: string; error?: string }[] }[];
-  usage: { steps: number; input_tokens: number; cached_tokens: number; output_tokens: number; cost_usd: number | null };
-}
+export type { Task };
 
-/** Plain HTTP calls to a Reins server. A reply other than 2xx throws, with the server's own message. */
+/** Single HTTP calls with no retry, which would hide a failure from a benchmark. A reply other than 2xx throws. */
 export class Api {
   readonly url: string;
+  readonly client: ReinsClient;
   readonly #key: string;
 
   constructor(url: string, key: string) {
     this.url = url;
+    this.client = new ReinsClient({ url, key });
     this.#key = key;
   }
 

@@ -9,7 +9,8 @@ import { type Env, readSettings } from "./settings.ts";
 import { optInBuiltins } from "./tools/builtins/index.ts";
 import { type CodeTool, describeCodeTool } from "./tools/define-tool.ts";
 
-export { defineTool, ToolError } from "./tools/define-tool.ts";
+export type { Env } from "./settings.ts";
+export { type CodeTool, type CodeToolContext, defineTool, ToolError } from "./tools/define-tool.ts";
 
 export interface Reins {
   /** The Worker's default export. */

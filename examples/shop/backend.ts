@@ -1,8 +1,8 @@
 // The backend that the support agent's tools call: what your own service would be.
+import { type ToolCaller, verifyToolCall } from "../../client/index.ts";
 import { isObject, type JsonObject, parseJson } from "../../src/common/json.ts";
 import { fail, ok, type Result } from "../../src/common/result.ts";
 import { type Loopback, readBody, sendJson, serve } from "../loopback.ts";
-import { type Caller, verifyCall } from "./signature.ts";
 import { type Order, type Refund, refundPolicy, Store } from "./store.ts";
 
 export interface Shop extends Loopback {
@@ -26,7 +26,7 @@ export async function startShop(secret: string | Promise<string>, port?: number)
   // A real backend stores these in the same transaction as the write.
   const answered = new Map<string, Result<object>>();
 
-  function answer(route: string, args: JsonObject, caller: Caller | undefined): Result<object> {
+  function answer(route: string, args: JsonObject, caller: ToolCaller | undefined): Result<object> {
     if (!caller) return fail("bad_signature", "Reins-Signature is missing, expired or made for another request.");
     if (!caller.user) return fail("no_customer", 'The task has no customer. Create it with a user, such as "ada".');
     const handle = ROUTES[route];
@@ -44,7 +44,7 @@ export async function startShop(secret: string | Promise<string>, port?: number)
     const { method = "GET", headers } = request;
     const url = new URL(server.url + request.url);
     const body = await readBody(request);
-    const caller = await verifyCall({ method, url: url.href, headers, body }, await secret);
+    const caller = await verifyToolCall({ method, url: url.href, headers, body }, await secret);
 
     const route = `${method} ${url.pathname}`;
     const posted = parseJson(body.toString());

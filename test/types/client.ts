@@ -22,10 +22,16 @@ export type Agreement = [
 
 /** Request bodies have no exported schema, so test/worker/client.test.ts holds these against the OpenAPI document. */
 export const REQUEST_FIELDS = {
-  createTask: { agent: 1, workflow: 1, input: 1, content: 1, user: 1, metadata: 1, limits: 1 } satisfies Record<
-    keyof Client.NewTask,
-    1
-  >,
+  createTask: {
+    agent: 1,
+    workflow: 1,
+    input: 1,
+    content: 1,
+    user: 1,
+    metadata: 1,
+    limits: 1,
+    webhook_url: 1,
+  } satisfies Record<keyof Client.NewTask, 1>,
   sendMessage: { input: 1, content: 1 } satisfies Record<keyof Client.Message, 1>,
   settlePending: { action: 1, args: 1, value: 1, comment: 1, actor: 1 } satisfies Record<keyof Client.Decision, 1>,
 };

@@ -1,6 +1,6 @@
 import { decodeJwt } from "jose";
 import { describe, expect, test } from "vitest";
-import { verifyCall } from "../../examples/shop/signature.ts";
+import { verifyToolCall } from "../../client/index.ts";
 import { call, eventually, inTurn, lastText, results, steps, useReins } from "../support/harness.ts";
 
 const reins = useReins();
@@ -79,14 +79,14 @@ describe("signatures", () => {
     );
     const { tool } = await world.api.get("/v1/signing-secrets");
     const request = received(sent[0]);
-    expect(await verifyCall(request, tool)).toMatchObject({ task_id: task.id, user: "张三" });
+    expect(await verifyToolCall(request, tool)).toMatchObject({ task_id: task.id, user: "张三" });
     const { iat, exp } = decodeJwt(request.headers["reins-signature"]);
     expect(exp - iat).toBe(300);
 
     const headers = { ...request.headers, "idempotency-key": "other" };
     for (const change of [{ method: "PUT" }, { url: `${request.url}&x` }, { body: Buffer.from("{}") }, { headers }])
-      expect(await verifyCall({ ...request, ...change }, tool)).toBeUndefined();
-    expect(await verifyCall(request, (await reins.admin.get("/v1/signing-secrets")).tool)).toBeUndefined();
+      expect(await verifyToolCall({ ...request, ...change }, tool)).toBeUndefined();
+    expect(await verifyToolCall(request, (await reins.admin.get("/v1/signing-secrets")).tool)).toBeUndefined();
   });
 
   test("after a rotation both secrets verify for a day, and then only the new one", async () => {
@@ -95,7 +95,7 @@ describe("signatures", () => {
     const verdicts = async () => {
       await world.run();
       return Promise.all(
-        secrets.map(async ({ tool }) => Boolean(await verifyCall(received(world.calls.at(-1)), tool))),
+        secrets.map(async ({ tool }) => Boolean(await verifyToolCall(received(world.calls.at(-1)), tool))),
       );
     };
     expect(await verdicts()).toEqual([true, true]);

@@ -1,0 +1,27 @@
+import type { ReinsClient } from "../../client/index.ts";
+import type { Kind } from "../../src/catalog/reference.ts";
+import type { JsonObject } from "../../src/common/json.ts";
+import { bodyOf } from "./folder.ts";
+
+export interface Entry {
+  kind: Kind;
+  name: string;
+}
+
+export interface Saved extends Entry {
+  version: number;
+  body: JsonObject;
+}
+
+/** The definitions of these kinds that are not archived. A list leaves large fields out, so it gives only names. */
+export async function listCatalog(client: ReinsClient, kinds: Iterable<Kind>): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  for (const kind of new Set(kinds))
+    for await (const { name } of client.list<{ name: string }>(`/v1/${kind}`)) entries.push({ kind, name });
+  return entries;
+}
+
+export async function readLatest(client: ReinsClient, { kind, name }: Entry): Promise<Saved> {
+  const stored = await client.request<JsonObject>("GET", `/v1/${kind}/${encodeURIComponent(name)}`);
+  return { kind, name, version: Number(stored.version), body: bodyOf(stored) };
+}

@@ -1,0 +1,179 @@
+// Reads a folder of definitions with the server's own parsers and schemas, so that both agree on what a file means.
+import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { extname, isAbsolute, join, parse as parsePath, relative } from "node:path";
+import { readDefinition, readText } from "../../src/api/body.ts";
+import { ApiError, must } from "../../src/api/errors.ts";
+import { parse } from "../../src/api/validate.ts";
+import { KINDS, rulesOf } from "../../src/catalog/kinds.ts";
+import type { Kind } from "../../src/catalog/reference.ts";
+import { MAX_DEFINITION_BYTES } from "../../src/catalog/save.ts";
+import { name as nameSchema } from "../../src/catalog/schemas/fields.ts";
+import { isObject, type Json, type JsonObject } from "../../src/common/json.ts";
+import { invalid } from "../../src/common/result.ts";
+import { parseSkill } from "../../src/skills/markdown.ts";
+import { CliError } from "../command.ts";
+import { type Definition, type Remark, remarksOn, type Source } from "./source.ts";
+
+export interface Folder {
+  definitions: Definition[];
+  errors: Remark[];
+  warnings: Remark[];
+}
+
+const DATA_FILE = /\.(?:ya?ml|json)$/i;
+const ADDED_FIELDS = ["name", "version", "created_at", "created_by", "archived", "labels", "warnings"];
+
+/** Without the fields that the catalog adds to a reply. */
+export function bodyOf(stored: JsonObject): JsonObject {
+  return Object.fromEntries(Object.entries(stored).filter(([key]) => !ADDED_FIELDS.includes(key)));
+}
+
+/** What editors, file managers and other tools leave behind. */
+export function isLitter(entry: string): boolean {
+  return /^[.#]|^~\$|~$|^(?:thumbs\.db|desktop\.ini|node_modules|__pycache__)$/i.test(entry);
+}
+
+function entriesOf(folder: string): string[] {
+  return readdirSync(folder)
+    .filter((entry) => !isLitter(entry))
+    .sort();
+}
+
+function isFolder(path: string): boolean {
+  return statSync(path, { throwIfNoEntry: false })?.isDirectory() ?? false;
+}
+
+function refuse(message: string): never {
+  throw new ApiError("invalid_request", message);
+}
+
+async function textOf(file: string): Promise<string> {
+  if (statSync(file).size > MAX_DEFINITION_BYTES)
+    refuse("The file is over a definition's limit of 1 MB. Split it or shorten it.");
+  const bytes = readFileSync(file);
+  return readText(new Request("http://file", { method: "PUT", body: bytes }), MAX_DEFINITION_BYTES).catch(() => {
+    const line =
+      bytes
+        .toString()
+        .split("\n")
+        .findIndex((each) => each.includes("\ufffd")) + 1;
+    return refuse(
+      `Line ${line || 1} is neither UTF-8 nor UTF-16. The file may be in GBK or another ANSI encoding. Save it as UTF-8.`,
+    );
+  });
+}
+
+/** A skill's other files. A link out of the folder is refused, since a downloaded skill could name a private file. */
+async function filesBeside(skill: string, into: Folder): Promise<JsonObject> {
+  const root = realpathSync(join(skill, ".."));
+  const files: JsonObject = {};
+  const visit = async (parts: string[]): Promise<void> => {
+    for (const entry of entriesOf(join(root, ...parts))) {
+      const file = join(skill, "..", ...parts, entry);
+      if (file === skill) continue;
+      const real = realpathSync(file);
+      const inside = relative(root, real);
+      if (
+        /^\.\.(?:[\\/]|$)/.test(inside) ||
+        isAbsolute(inside) ||
+        (isFolder(real) && real !== join(root, ...parts, entry))
+      )
+        into.errors.push({
+          file,
+          line: 1,
+          path: "",
+          message: "This links to a folder, or out of the skill's own. Copy the files in.",
+        });
+      else if (isFolder(file)) await visit([...parts, entry]);
+      else if (isBinary(readFileSync(file)))
+        into.warnings.push({ file, line: 1, path: "", message: "Left out, since a skill holds only text files." });
+      else
+        await attempt(
+          { file, text: "" },
+          into,
+          async () => void Object.assign(files, { [[...parts, entry].join("/")]: await textOf(file) }),
+        );
+    }
+  };
+  await visit([]);
+  return files;
+}
+
+/** Text has zero bytes only in UTF-16, which Windows marks. */
+function isBinary(bytes: Buffer): boolean {
+  const start = bytes.subarray(0, 4).toString("hex");
+  return start === "25504446" || (bytes.includes(0) && !/^(?:fffe|feff)/.test(start));
+}
+
+async function attempt(source: Source, into: Folder, read: () => Promise<void>): Promise<void> {
+  try {
+    await read();
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    into.errors.push(...remarksOn(source, error.problem));
+  }
+}
+
+async function written(source: Source, into: Folder): Promise<Json> {
+  const { file, text } = source;
+  if (!text.trim()) refuse("The file is empty. Write the definition, or remove the file.");
+  if (DATA_FILE.test(file)) return readDefinition(text, extname(file));
+  const { value, ignored } = must(parseSkill(text));
+  const details = ignored.map((message) => ({ path: /'(.*?)'/.exec(message)?.[1] ?? "", message }));
+  if (details.length > 0) into.warnings.push(...remarksOn(source, { message: "", details }));
+  return { ...value, files: await filesBeside(file, into) };
+}
+
+async function readOne(kind: Kind, name: string, file: string, into: Folder): Promise<void> {
+  const source = { file, text: "" };
+  await attempt(source, into, async () => {
+    const badName = nameSchema.safeParse(name).error?.issues[0]?.message;
+    if (badName) refuse(`The name '${name}' comes from the path. ${badName}.`);
+    const twin = into.definitions.find((other) => other.kind === kind && other.name === name);
+    if (twin) refuse(`${twin.file} defines '${name}' too. Remove one of them.`);
+    source.text = await textOf(file);
+    const value = await written(source, into);
+    if (isObject(value) && String(value.name ?? name) !== name)
+      must(
+        invalid([
+          { path: "name", message: `This is '${value.name}', but the path says '${name}'. Make them the same` },
+        ]),
+      );
+    const rules = rulesOf(kind);
+    const body = parse(rules.schema, isObject(value) ? bodyOf(value) : value);
+    // Only the deployment knows whether it allows private addresses.
+    const faults = rules.check(body, { name, allowPrivate: true });
+    if (faults.length > 0) must(invalid(faults));
+    into.definitions.push({ ...source, kind, name, body });
+  });
+}
+
+async function readKind(kind: Kind, folder: string, into: Folder): Promise<void> {
+  for (const entry of entriesOf(folder)) {
+    const path = join(folder, entry);
+    const skill =
+      kind === "skills" && isFolder(path) && entriesOf(path).find((each) => each.toLowerCase() === "skill.md");
+    if (skill) await readOne(kind, entry, join(path, skill), into);
+    else if (!isFolder(path) && DATA_FILE.test(entry)) await readOne(kind, parsePath(entry).name, path, into);
+    else if (isFolder(path) && kind !== "skills") await readKind(kind, path, into);
+    else if (!/^readme\b/i.test(entry)) {
+      const message = `Not read. ${kind === "skills" ? "A skill is skills/NAME/SKILL.md" : "A definition's file ends in .yaml, .yml or .json"}.`;
+      into.warnings.push({ file: path, line: 1, path: "", message });
+    }
+  }
+}
+
+/** Reads KIND/NAME.yaml and skills/NAME/SKILL.md. Everything else in the folder belongs to the user. */
+export async function readFolder(folder: string): Promise<Folder> {
+  if (!isFolder(folder))
+    throw new CliError(`${folder} is not a folder. Give the one that holds agents/, tools/ and the like.`);
+  const into: Folder = { definitions: [], errors: [], warnings: [] };
+  for (const entry of entriesOf(folder).filter((each) => isFolder(join(folder, each)))) {
+    const [path, lower] = [join(folder, entry), entry.toLowerCase()];
+    const kind = KINDS.find((each) => each === lower);
+    if (kind) await readKind(kind, path, into);
+    else if (KINDS.some((each) => each === `${lower}s`))
+      into.warnings.push({ file: path, line: 1, path: "", message: `Not read. Did you mean ${lower}s/?` });
+  }
+  return into;
+}

@@ -1,0 +1,61 @@
+import { isMap, isScalar, isSeq, LineCounter, type Node, parseDocument } from "yaml";
+import type { Kind } from "../../src/catalog/reference.ts";
+import type { JsonObject } from "../../src/common/json.ts";
+import type { Problem } from "../../src/common/result.ts";
+
+export interface Source {
+  file: string;
+  text: string;
+}
+
+/** A definition as its file gives it, with the defaults filled in. */
+export interface Definition extends Source {
+  kind: Kind;
+  name: string;
+  body: JsonObject;
+}
+
+/** `path` is a field's, or empty. */
+export interface Remark {
+  file: string;
+  line: number;
+  path: string;
+  message: string;
+}
+
+/** The line of the field, or of the nearest one above it that is written down. Keys may hold dots themselves. */
+function lineOf({ file, text }: Source, path: string): number {
+  const lineCounter = new LineCounter();
+  // For a SKILL.md the first document is the frontmatter.
+  let node: unknown = parseDocument(text, { lineCounter, logLevel: "silent" }).contents;
+  let offset = 0;
+  for (let rest = `${file.endsWith(".md") ? path.replace("allowed_tools", "allowed-tools") : path}.`; ; ) {
+    const fields: [string, unknown, unknown][] = isMap(node)
+      ? node.items.map(({ key, value }) => [String(isScalar(key) ? key.value : key), key, value])
+      : isSeq(node)
+        ? node.items.map((item, index) => [String(index), item, item])
+        : [];
+    const [match] = fields.filter(([key]) => rest.startsWith(`${key}.`)).sort(([a], [b]) => b.length - a.length);
+    if (!match) return Math.max(1, lineCounter.linePos(offset).line);
+    offset = (match[1] as Node | null)?.range?.[0] ?? offset;
+    node = match[2];
+    rest = rest.slice(match[0].length + 1);
+  }
+}
+
+/** Places a refusal, whether the CLI's or the server's, in the file. */
+export function remarksOn(source: Source, { message, details }: Omit<Problem, "code">): Remark[] {
+  const { file } = source;
+  if (details?.length) return details.map((detail) => ({ file, line: lineOf(source, detail.path), ...detail }));
+  // A parser's message has the line in it.
+  return [{ file, line: Number(/\bline (\d+)/i.exec(message)?.[1] ?? 1), path: "", message }];
+}
+
+/** In the form that editors and terminals make a link of. The server's advice names routes, which have commands here. */
+export function describeRemark({ file, line, path, message }: Remark): string {
+  const advice = message
+    .replace(/PUT \/v1\/secrets\/(\w+)/, "`reins secrets set $1`")
+    .replace(/Define it with PUT \/v1\/skills\/([\w.-]+)/, "Define it in skills/$1/SKILL.md")
+    .replace(/Define it with PUT \/v1\/(\w+\/[\w.-]+)/, "Define it in $1.yaml");
+  return `${file}:${line}: ${path && `${path}: `}${advice}`;
+}

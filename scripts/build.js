@@ -1,0 +1,31 @@
+// Compiles the package into dist/, since Node strips no types under node_modules. As `prepare` it also runs for a
+// git install, on whatever Node the user has, so it is plain JavaScript.
+import { spawnSync } from "node:child_process";
+import { chmodSync, cpSync, existsSync, rmSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { fileURLToPath } from "node:url";
+
+const ROOT = dirname(dirname(fileURLToPath(import.meta.url)));
+const DIST = join(ROOT, "dist");
+const COMPILER = join(ROOT, "node_modules", "typescript", "bin", "tsc");
+
+// A checkout runs its sources, so installing its own dependencies needs no build. In a git install, npm runs
+// `prepare` once more when it packs, and INIT_CWD is then the user's project.
+const { npm_lifecycle_event, npm_command = "", npm_config_global, INIT_CWD } = process.env;
+const isOwnInstall =
+  ["ci", "install"].includes(npm_command) && !npm_config_global && relative(ROOT, INIT_CWD ?? "") === "";
+if (npm_lifecycle_event === "prepare" && isOwnInstall) process.exit(0);
+
+if (!existsSync(COMPILER)) {
+  console.error("reins: the build needs TypeScript. Run `npm ci --include=dev` first.");
+  process.exit(1);
+}
+rmSync(DIST, { recursive: true, force: true });
+const { status } = spawnSync(process.execPath, [COMPILER, "-p", "tsconfig.build.json"], {
+  cwd: ROOT,
+  stdio: ["ignore", 2, 2],
+});
+if (status !== 0) process.exit(1);
+// `reins init` starts from this file.
+cpSync(join(ROOT, "wrangler.toml"), join(DIST, "wrangler.toml"));
+chmodSync(join(DIST, "cli", "main.js"), 0o755);
