@@ -7,6 +7,7 @@ import { cache } from "./cache.ts";
 import { code } from "./code.ts";
 import { cost } from "./cost.ts";
 import { deliveries } from "./deliveries.ts";
+import { evalKill, passK } from "./evals.ts";
 import { forEach } from "./for-each.ts";
 import { llama } from "./llama.ts";
 import { longTask } from "./long-task.ts";
@@ -33,6 +34,8 @@ const SUITES: Record<string, Suite> = {
   "for-each": forEach,
   "team-resets": teamResets,
   deliveries,
+  "pass-k": passK,
+  "eval-kill": evalKill,
   llama,
   code,
 };

@@ -18,6 +18,7 @@ const COMMANDS: Record<string, () => Promise<{ command: Command }>> = {
   tasks: () => import("./commands/tasks.ts"),
   trace: () => import("./commands/trace.ts"),
   approve: () => import("./commands/approve.ts"),
+  eval: () => import("./commands/eval.ts"),
   promote: () => import("./commands/promote.ts"),
   keys: () => import("./commands/keys.ts"),
   secrets: () => import("./commands/secrets.ts"),

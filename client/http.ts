@@ -16,6 +16,8 @@ export type Query = Record<string, string | number | boolean | undefined>;
 export interface RequestOptions {
   /** Sent as JSON. */
   body?: unknown;
+  /** Sent as it is, in place of `body`: a file in CSV, say. */
+  raw?: { type: string; bytes: Uint8Array<ArrayBuffer> };
   query?: Query;
   /** Give one only to a route that honours it, since it allows a POST to be repeated. */
   idempotencyKey?: string;
@@ -136,8 +138,10 @@ export class Http {
 
   async json<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
     const { query = {}, idempotencyKey, signal } = options;
-    const body = options.body === undefined ? undefined : JSON.stringify(options.body);
-    const headers: Record<string, string> = body === undefined ? {} : { "Content-Type": "application/json" };
+    const { raw } = options;
+    const body = raw?.bytes ?? (options.body === undefined ? undefined : JSON.stringify(options.body));
+    const headers: Record<string, string> =
+      body === undefined ? {} : { "Content-Type": raw?.type ?? "application/json" };
     // A header holds only ASCII, and a key is often made from a name or a subject line.
     if (idempotencyKey !== undefined)
       headers["Idempotency-Key"] = idempotencyKey.replace(/[^ -~]+/g, encodeURIComponent);

@@ -1,22 +1,5 @@
-import { z } from "zod";
 import { type Statement, sql } from "../db/database.ts";
-
-const figure = z.number().nullable();
-
-export const figuresSchema = z.object({
-  runs: z.int(),
-  completion_rate: figure,
-  error_recovery_rate: figure.meta({ description: "Of the runs that met an error, the share that completed" }),
-  cost_usd_mean: figure,
-  cost_usd_p95: figure,
-  steps_mean: figure,
-  latency_ms_p95: figure,
-  cached_share: figure,
-  valid_tool_call_rate: figure,
-  review_rounds_mean: figure,
-  verified_claim_share: figure,
-});
-export type Figures = z.infer<typeof figuresSchema>;
+import { type Figures, figuresSchema } from "./views.ts";
 
 export const NO_FIGURES = {
   ...Object.fromEntries(Object.keys(figuresSchema.shape).map((name) => [name, null])),

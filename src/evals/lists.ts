@@ -2,11 +2,10 @@ import { decodeCursor, type Page, type PageRequest, toPage } from "../common/pag
 import { type Database, sql, when } from "../db/database.ts";
 import { subjectKey } from "../tasks/ids.ts";
 import { writeSheet } from "./csv.ts";
-import type { Grade } from "./graders.ts";
 import { summaryOf } from "./report.ts";
 import { type EvalRow, planOf } from "./store.ts";
 import type { Summary } from "./tally.ts";
-import type { EvalSummary, TrialView } from "./views.ts";
+import type { EvalSummary, Grade, TrialView } from "./views.ts";
 
 /** Newest first. */
 export async function listEvals(

@@ -6,9 +6,10 @@ import { DAY_MS, isoTime } from "../common/time.ts";
 import { type Database, type Statement, sql } from "../db/database.ts";
 import type { Decision } from "../tasks/settle.ts";
 import type { Account } from "./account.ts";
-import { exhibit, type Grade, outcomeOf } from "./graders.ts";
+import { exhibit, outcomeOf } from "./graders.ts";
 import { gradingKey } from "./runs.ts";
 import { readEval, trialTaskId } from "./store.ts";
+import type { Grade } from "./views.ts";
 
 export const GRADE_EXPIRES_MS = 7 * DAY_MS;
 /** It names the eval, the trial's position and the grade's. */

@@ -1,11 +1,10 @@
 import { isoTime } from "../common/time.ts";
 import { type Database, type Statement, sql } from "../db/database.ts";
-import { type Figures, figuresBy, NO_FIGURES } from "./figures.ts";
-import type { Grade } from "./graders.ts";
+import { figuresBy, NO_FIGURES } from "./figures.ts";
 import { cohensKappa, pairedChange, passAtK, passHatK, rateOf, type Score } from "./statistics.ts";
 import { type EvalRow, type Plan, planOf } from "./store.ts";
 import { COUNTS } from "./tally.ts";
-import type { EvalMetrics, EvalSummary, EvalView } from "./views.ts";
+import type { EvalMetrics, EvalSummary, EvalView, Figures, Grade } from "./views.ts";
 
 /** A drop of exactly `max_drop` must not fail on the last bit of a double. */
 const SLACK = 1e-9;
@@ -30,7 +29,7 @@ function figuresOf(evalId: string | null): Statement {
 }
 
 function metricsOf(scores: CaseScore[], groups: Grouped[], tag: string, trials: number): EvalMetrics {
-  const own = scores.filter(({ tags }) => tag === "" || tags.includes(JSON.stringify(tag)));
+  const own = scores.filter(({ tags }) => tag === "" || (JSON.parse(tags) as string[]).includes(tag));
   const { grp: _, ...figures } = groups.find(({ grp }) => grp === tag) ?? { grp: tag, ...NO_FIGURES };
   const pass_hat_k = passHatK(own, trials);
   return {

@@ -6,8 +6,9 @@ import { DAY_MS, isoDay, isoTime } from "../common/time.ts";
 import { type Database, type Statement, sql, when } from "../db/database.ts";
 import { notErased } from "../db/tombstones.ts";
 import { subjectKey } from "../tasks/ids.ts";
-import { type Figures, figuresBy, figuresSchema, NO_FIGURES } from "./figures.ts";
+import { figuresBy, NO_FIGURES } from "./figures.ts";
 import type { RunSummary } from "./tally.ts";
+import { type Figures, figuresSchema } from "./views.ts";
 
 const COMMONEST = 10;
 const MAX_GROUPS = 2000;

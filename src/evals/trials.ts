@@ -13,10 +13,11 @@ import { submitTask } from "../tasks/submit.ts";
 import { withTask } from "../tasks/task-object.ts";
 import { treeAccount } from "./account.ts";
 import { caseBody, withShared } from "./datasets.ts";
-import { type Grade, grade, outcomeOf } from "./graders.ts";
+import { grade, outcomeOf } from "./graders.ts";
 import { askPeople, expireGrades, GRADE_EXPIRES_MS } from "./people.ts";
 import { CHECK_MS, claimTrials, type Plan, planOf, runningTrials, trialTaskId } from "./store.ts";
 import { COUNTS, type RunSummary, type Summary } from "./tally.ts";
+import type { Grade } from "./views.ts";
 
 const RESULT_CHARS = 20_000;
 const OUTPUT_CHARS = 2000;

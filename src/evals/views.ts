@@ -1,9 +1,23 @@
-// An eval, and one of its trials, as the API gives them.
+// An eval, and one of its trials, as the API gives them. The CLI reads these types, so nothing here may need Cloudflare.
 import { z } from "zod";
-import { figuresSchema } from "./figures.ts";
-import { gradeSchema } from "./graders.ts";
+import { GRADER_KINDS } from "../catalog/schemas/dataset.ts";
 
 const figure = z.number().nullable();
+
+export const figuresSchema = z.object({
+  runs: z.int(),
+  completion_rate: figure,
+  error_recovery_rate: figure.meta({ description: "Of the runs that met an error, the share that completed" }),
+  cost_usd_mean: figure,
+  cost_usd_p95: figure,
+  steps_mean: figure,
+  latency_ms_p95: figure,
+  cached_share: figure,
+  valid_tool_call_rate: figure,
+  review_rounds_mean: figure,
+  verified_claim_share: figure,
+});
+export type Figures = z.infer<typeof figuresSchema>;
 
 const metricsSchema = figuresSchema.extend({
   cases: z.int().meta({ description: "Those with at least one verdict" }),
@@ -69,6 +83,16 @@ export const evalSchema = evalSummarySchema
   })
   .meta({ id: "Eval" });
 export type EvalView = z.infer<typeof evalSchema>;
+
+const gradeSchema = z.object({
+  kind: z.enum(["status", ...GRADER_KINDS]),
+  status: z.enum(["passed", "failed", "error", "pending", "skipped"]),
+  detail: z.string().optional(),
+  score: z.number().optional().meta({ description: "A judge's median" }),
+  scores: z.array(z.number()).optional(),
+  by: z.string().optional().meta({ description: "The person, or their key" }),
+});
+export type Grade = z.infer<typeof gradeSchema>;
 
 export const outcomeSchema = z.enum(["passed", "failed", "error", "pending"]);
 

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { isObject, type Json } from "../../common/json.ts";
 import { json, jsonObject, rule, text } from "./fields.ts";
 
-export const MAX_CASES = 10_000;
+const MAX_CASES = 10_000;
 
 const words = z.union([text, z.array(text).min(1).max(100)], "Give a text, or a list of texts");
 const rubric = text.max(8000);
@@ -10,7 +10,7 @@ const rubric = text.max(8000);
 export const GRADER_KINDS = ["rule", "contains", "must_call", "must_not_call", "judge", "human"] as const;
 export type GraderKind = (typeof GRADER_KINDS)[number];
 
-export const graderSchema = z
+const graderSchema = z
   .strictObject({
     rule: rule.optional(),
     contains: words.optional(),
