@@ -65,7 +65,12 @@ async function datasetOf(client: ReinsClient, given: string, name: string | unde
   if (!/^\w[\w.-]*$/.test(dataset))
     throw misuse(`'${dataset}' cannot name a dataset. Give --name, in ASCII with no spaces.`);
   const raw = { type, bytes: new Uint8Array(readFileSync(given)) };
-  const { version } = await client.request<{ version: number }>("PUT", `/v1/datasets/${dataset}`, { raw });
+  const { version, warnings } = await client.request<{ version: number; warnings: { message: string }[] }>(
+    "PUT",
+    `/v1/datasets/${dataset}`,
+    { raw },
+  );
+  for (const { message } of warnings) note(message, "yellow");
   return `${dataset}@${version}`;
 }
 

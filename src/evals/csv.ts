@@ -1,6 +1,7 @@
 // Cases from a spreadsheet, and tables for one.
 import { parse } from "csv-parse/sync";
 import { stringify } from "csv-stringify/sync";
+import { distance } from "fastest-levenshtein";
 import { GRADER_KINDS } from "../catalog/schemas/dataset.ts";
 import { type Json, type JsonObject, parseExact } from "../common/json.ts";
 import { type Detail, fail, invalid, messageOf, ok, type Result } from "../common/result.ts";
@@ -17,6 +18,8 @@ export interface Sheet {
   cases: Json[];
   /** For each case, where the user finds it, as in `row 3`. */
   places: string[];
+  /** The columns that were not read. */
+  ignored?: string[];
 }
 
 /** `Must not call`, `must-not-call` and `MustNotCall` are one column, and `Turn 2` is a `turn`. */
@@ -28,6 +31,14 @@ function columnOf(cell: string): string {
       .replace(/[^\p{L}\d]/gu, "");
   const written = letters(cell).replace(/^turn\d+$/, "turn");
   return COLUMNS.find((name) => letters(name) === written) ?? cell.trim();
+}
+
+/** Such a column is refused and not ignored, since a misspelt grader would let every trial pass. */
+function resemblesColumn(name: string): boolean {
+  const written = name.toLowerCase();
+  return COLUMNS.some(
+    (known) => distance(written, known) <= known.length / 3 || (known.length > 5 && written.includes(known)),
+  );
 }
 
 function isHeader(row: string[]): boolean {
@@ -84,7 +95,7 @@ function readCase(columns: string[], cells: string[], refuse: (column: string, m
     else if (name === "turn") turns.push(cell);
     else if (name === "must_call" || name === "must_not_call") graders.push({ [name]: listIn(cell) });
     else if (name === "min_score" || name === "samples") {
-      const number = Number(cell.replace(",", ".").replace(/\s*%$/, "e-2"));
+      const number = Number(cell.normalize("NFKC").replace(",", ".").replace(/\s*%$/, "e-2"));
       if (Number.isNaN(number)) refuse(name, `'${preview(cell, 40)}' is not a number`);
       else judging[name] = number;
     } else if (JSON_COLUMNS.includes(name)) {
@@ -118,12 +129,14 @@ export function readSheet(text: string): Result<Sheet> {
   } catch (error) {
     return fail("invalid_csv", `The CSV cannot be read: ${preview(messageOf(error), 200)}. Check its quotes.`);
   }
-  const columns = (rows[header.at] ?? []).map(columnOf);
+  const named = (rows[header.at] ?? []).map(columnOf);
+  const ignored = named.filter((name) => name && !COLUMNS.includes(name) && !resemblesColumn(name));
+  const columns = named.map((name) => (ignored.includes(name) ? "notes" : name));
   const faults = headerFaults(columns, header.at + 1);
   if (faults.length > 0) return invalid(faults, "invalid_csv");
-  const sheet: Sheet = { cases: [], places: [] };
+  const sheet: Sheet = { cases: [], places: [], ignored };
   for (const [index, cells] of rows.entries()) {
-    const repeatsHeader = cells.length === columns.length && cells.every((cell, at) => columnOf(cell) === columns[at]);
+    const repeatsHeader = cells.length === columns.length && cells.every((cell, at) => columnOf(cell) === named[at]);
     if (index <= header.at || repeatsHeader) continue;
     const place = `row ${index + 1}`;
     const fields = readCase(columns, cells, (column, message) => faults.push({ path: `${place}, ${column}`, message }));

@@ -72,12 +72,20 @@ describe("a spreadsheet", () => {
   test.each([
     ["question,answer\na,b", "No column is named input"],
     ["input,expcted\na,b", "Did you mean 'expected'?"],
+    ["input,Expected output\na,b", "Unknown column 'Expected output'"],
     ["input,Input\na,b", "A second column 'input'"],
     ["id,input\n1,Hello, world", "row 2, column 3: 'world' has no header"],
     ["input,metadata\na,{“b”: 1}", "row 2, metadata"],
     ['id,input\n1,"open\n2,b', "Check its quotes"],
   ])("%j is refused with its cause", (text, cause) => {
     expect(readSheet(text).problem.message).toContain(cause);
+  });
+
+  test("loses a column of its own by name", () => {
+    expect(readSheet("input,Owner,备注\nHi,Li,好").value).toMatchObject({
+      cases: [{ input: "Hi" }],
+      ignored: ["Owner", "备注"],
+    });
   });
 
   test("gets no cell that starts a formula", () => {

@@ -1,10 +1,12 @@
 // A dataset is a definition like any other, but for its cases, which these routes store and read apart.
 import { z } from "zod";
+import type { Warning } from "../../catalog/save.ts";
 import { caseSchema, datasetSchema, type StoredDataset } from "../../catalog/schemas/dataset.ts";
 import { name, reference } from "../../catalog/schemas/fields.ts";
 import { readVersion } from "../../catalog/store.ts";
 import { canonicalJson, isObject, type Json, type JsonObject } from "../../common/json.ts";
 import { type Detail, invalid } from "../../common/result.ts";
+import { preview } from "../../common/text.ts";
 import { treeAccount } from "../../evals/account.ts";
 import { caseFrom } from "../../evals/capture.ts";
 import { readSheet, type Sheet } from "../../evals/csv.ts";
@@ -42,27 +44,33 @@ function readLines(text: string): Sheet {
 }
 
 /** Windows sends a .csv as an Excel type, and curl sends any file as a form, so the text decides when the type does not. */
-function readDataset(text: string, type: string): { written: Json; places?: string[] } {
+function readDataset(text: string, type: string): { written: Json } & Partial<Sheet> {
   if (text.startsWith("PK\u0003\u0004"))
     throw new ApiError("invalid_csv", "This is an Excel workbook. Save it as CSV UTF-8.");
   const [looksJson, isYaml] = [/^\s*[{[]/.test(text), /ya?ml/i.test(type) || /^cases:/m.test(text)];
   const isLines = /ndjson|jsonl|json-?lines/i.test(type) || (!isYaml && /^\s*\{.*\}\s*\n\s*\{/.test(text));
   const isSheet = /csv|excel|tab-separated/i.test(type) || (!looksJson && !isYaml && text.trim() !== "");
-  if (isLines || isSheet) {
-    const { cases, places } = isLines ? readLines(text) : must(readSheet(text));
-    return { written: { cases }, places };
+  // `readDefinition` names a Markdown fence, and reads a list that was saved as .jsonl.
+  if ((isLines || isSheet) && !/^\s*(?:```|\[\s*\{)/.test(text)) {
+    const { cases, ...sheet } = isLines ? readLines(text) : must(readSheet(text));
+    return { written: { cases }, ...sheet };
   }
   const value = readDefinition(text, isYaml ? "application/yaml" : type);
   return { written: Array.isArray(value) ? { cases: value } : value };
 }
 
-async function saveDataset(input: Incoming, dataset: string, written: unknown, after?: number): Promise<JsonObject> {
+async function saveDataset(
+  input: Incoming,
+  dataset: string,
+  written: unknown,
+  options: { warnings?: Warning[]; after?: number },
+): Promise<JsonObject> {
   const body = must(await storeCases(input.services.db, input.principal.tenant, parse(datasetSchema, written)));
   const { case_digests: _, ...saved } = await saveBody(
     input,
     addressOf(input, "datasets", dataset),
     body as JsonObject,
-    { after },
+    options,
   );
   return saved;
 }
@@ -84,14 +92,19 @@ export const datasetRoutes: Route[] = [
     response: definitionSchema,
     async handle(input) {
       const { request, params } = input;
-      const { written, places } = readDataset(
-        await readText(request, MAX_BODY_BYTES),
-        request.headers.get("Content-Type") ?? "",
-      );
+      const {
+        written,
+        places,
+        ignored = [],
+      } = readDataset(await readText(request, MAX_BODY_BYTES), request.headers.get("Content-Type") ?? "");
       const own = isObject(written)
         ? Object.fromEntries(Object.entries(written).filter(([key]) => !ADDED.includes(key)))
         : written;
-      return saveDataset(input, params.name, own).catch((error: unknown) => {
+      const warnings = ignored.map((name) => ({
+        code: "unknown_field",
+        message: `The column '${preview(name, 60)}' is not one that Reins reads, and was ignored.`,
+      }));
+      return saveDataset(input, params.name, own, { warnings }).catch((error: unknown) => {
         if (!places || !(error instanceof ApiError) || !error.problem.details) throw error;
         const placed = ({ path, message }: Detail): Detail => ({
           path: path.replace(
@@ -157,7 +170,7 @@ export const datasetRoutes: Route[] = [
         input,
         params.name,
         { ...head, cases: isThere ? cases : [...cases, added] },
-        latest?.version,
+        { after: latest?.version },
       );
       return { dataset: params.name, version: saved.version, case: added };
     },
