@@ -1,11 +1,14 @@
 import type { Member } from "../agent/definitions.ts";
 import { MAX_DEPTH } from "../agent/team.ts";
-import { invalid, ok, type Result } from "../common/result.ts";
+import { isObject } from "../common/json.ts";
+import { type Detail, invalid, ok, type Result } from "../common/result.ts";
 import { preview } from "../common/text.ts";
+import { holdsClaims } from "../teams/duties.ts";
 import { rulesOf } from "./kinds.ts";
 import { linkKey } from "./reference.ts";
 import { freeze, isRunnable, type Node } from "./resolve.ts";
 import type { AgentDefinition } from "./schemas/agent.ts";
+import type { WorkflowDefinition } from "./schemas/workflow.ts";
 
 /** The agent or workflow, and every one below it. */
 export function treeOf(node: Node): Node[] {
@@ -24,6 +27,15 @@ function memberOf(node: Node): Member {
   };
 }
 
+function uncheckable({ kind, body, links }: Node): Detail[] {
+  const steps = kind === "workflows" ? (body as unknown as WorkflowDefinition).steps : [];
+  return steps.flatMap(({ agent, verify }, index) => {
+    const schema = agent && verify?.sources && links[linkKey({ kind: "agents", ref: agent })]?.body.output_schema;
+    const message = `Claims are added to the output of '${agent}', so its output_schema must be of type object`;
+    return isObject(schema) && !holdsClaims(schema) ? [{ path: `steps.${index}.verify.sources`, message }] : [];
+  });
+}
+
 /** An agent at the greatest depth simply cannot delegate, but a workflow there could not run at all. */
 export function pinTeam(node: Node): Result<Record<string, Member>> {
   const isCutOff = ({ kind, body, links }: Node): boolean =>
@@ -37,6 +49,8 @@ export function pinTeam(node: Node): Result<Record<string, Member>> {
       },
     ]);
   }
+  const faults = uncheckable(node);
+  if (faults.length > 0) return invalid(faults);
   const members = Object.entries(node.links).flatMap(([key, link]) =>
     link && isRunnable(link) ? [[key, memberOf(link)] as const] : [],
   );

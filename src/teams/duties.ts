@@ -26,11 +26,17 @@ const cited: JsonObject = {
   missing_info: strings,
 };
 
+/** Claims are a field of the output, so only an object has room for them. */
+export function holdsClaims({ type = "object" }: JsonObject): boolean {
+  return [type].flat().includes("object");
+}
+
 /** An agent without a schema of its own can return nothing but claims, so nothing unchecked goes downstream. */
-function withClaims(schema: JsonObject = { type: "object", additionalProperties: false }): JsonObject {
+function withClaims(own: JsonObject | undefined): JsonObject {
+  const schema = own && holdsClaims(own) ? own : { additionalProperties: false };
   const properties = { ...(isObject(schema.properties) ? schema.properties : {}), ...cited };
   const required = [...new Set([...(Array.isArray(schema.required) ? schema.required : []), ...Object.keys(cited)])];
-  return { ...schema, properties, required };
+  return { ...schema, type: "object", properties, required };
 }
 
 function verdict(field: string, type: JsonObject): JsonObject {

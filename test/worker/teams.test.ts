@@ -204,10 +204,22 @@ describe("a tree", () => {
     expect((await world.resume(id)).status).toBe("completed");
   });
 
+  test("fails, and does not wait, when a child is erased by itself", async () => {
+    const world = await team({
+      agents: { payer: using("pay") },
+      tools: { pay: { approval: true } },
+      workflow: only("payer"),
+    });
+    const { id, pending } = await world.flow();
+    await world.api.delete(`/v1/tasks/${pending[0].task_id}`);
+    expect(await world.rest(id)).toMatchObject({ pending: [], error: { message: expect.stringMatching(/erased/) } });
+  });
+
   test("is erased whole while it waits", async () => {
     const world = await tree(using("act"), { approval: true });
     const { id, pending } = await world.flow({ input: "PERSONAL" });
     const ids = [id, ...(await world.children(id)), pending[0].task_id];
+    await eventually(async () => (await world.api.get(`/v1/tasks?parent=${id}`)).data).toMatchObject([{ id: ids[1] }]);
     await world.api.delete(`/v1/tasks/${id}`);
     for (const each of ids) expect((await world.api.send("GET", `/v1/tasks/${each}`)).status).toBe(404);
     for (const list of ["tasks", "pending"]) expect((await world.api.get(`/v1/${list}`)).data).toEqual([]);

@@ -10,7 +10,7 @@ const BROKEN = { status: 401 };
 
 describe("saving", () => {
   test("refuses a graph that could not run, and says where and why", async () => {
-    const world = await team({ agents: { echo }, tools: { cms: {} } });
+    const world = await team({ agents: { echo, lister: { output_schema: { type: "array" } } }, tools: { cms: {} } });
     const step = (fields) => ({ id: "a", agent: "echo", ...fields });
     for (const [steps, message] of [
       [[step({ needs: ["b"] }), step({ id: "b", input: "${steps.a.output}" })], /circle: a → b → a/],
@@ -26,6 +26,7 @@ describe("saving", () => {
       [[step({ input: "${item}" })], /steps.0.input.*item/],
       [[step({ input: "${secrets.KEY}" })], /steps.0.input.*secret/i],
       [[step({ for_each: "input.list" })], /Give a list/],
+      [[step({ agent: "lister", verify: { sources: true } })], /must be of type object/],
       [[step({ verify: {} })], /Give sources, checks or a supervisor/],
       [[{ id: "a", tool: "cms", cache_s: 5 }], /Only an agent step/],
     ]) {
