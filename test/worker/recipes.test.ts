@@ -102,6 +102,9 @@ test("GitHub triage labels and comments, follows the issue, and ignores its own 
   await eventually(() => echoes).toEqual([{ skipped: true }, { skipped: true }]);
   const onPull = { action: "created", comment: { body: "Hi" }, issue: { ...issue, pull_request: {} } };
   expect(await emit("issue_comment", onPull)).toEqual({ skipped: true });
+  const fork = await world.api.post(`/v1/tasks/${first.task_id}/fork?wait=60`, { step: 2 });
+  expect(fork.status).toBe("completed");
+  await eventually(async () => (await world.object(fork.id, "state")).alarm_in_ms).toBe(null);
   expect(world.sent("repos").map(({ url, args }) => [url.pathname.split("/repos/")[1], args])).toEqual([
     ["acme/shop/issues/7/labels", { labels: ["bug"] }],
     ["acme/shop/issues/7/comments", { body: "<!-- reins-triage -->\nWhich version?" }],

@@ -1,6 +1,7 @@
 url: https://api.github.com/repos/${task.metadata.github_owner}/${task.metadata.github_repo}/issues/${task.metadata.github_issue}/comments
 events: [task.completed]
-when: has(task.metadata.github_issue)
+# A fork keeps the metadata, and must not post.
+when: has(task.metadata.github_issue) && !has(task.forked_from)
 headers:
   Authorization: "Bearer ${secrets.GITHUB_TOKEN}"
   Accept: application/vnd.github+json

@@ -1,6 +1,7 @@
 url: https://slack.com/api/chat.postMessage
 events: [task.completed, task.stopped, task.failed]
-when: has(task.metadata.slack_thread)
+# A fork keeps the metadata, and must not post.
+when: has(task.metadata.slack_thread) && !has(task.forked_from)
 headers:
   Authorization: "Bearer ${secrets.SLACK_BOT_TOKEN}"
   Content-Type: application/json; charset=utf-8
