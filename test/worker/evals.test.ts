@@ -64,6 +64,18 @@ describe("a trial", () => {
     expect((await world.api.get("/v1/pending")).data).toEqual([]);
   });
 
+  test("shows a grader the calls that a script made", async () => {
+    const world = await reins.world({
+      tools: { pay: {} },
+      agent: { tools: ["pay", "run_code"] },
+      script: steps(call("run_code", { code: "return await tools.pay({ n: 2 })" }), "Paid"),
+    });
+    const graders = [{ rule: "tool_calls.exists(c, c.tool == 'pay' && c.args.n == 2)" }, { must_not_call: "pay" }];
+    const run = await evaluate(world, [{ input: "Go", tool_mocks: { pay: "ok" }, graders }]);
+    expect(statuses(run.results[0])).toEqual(["passed", "passed", "failed"]);
+    expect(world.calls).toEqual([]);
+  });
+
   test("takes each turn on the definitions of the eval's start, and writes no memory", async () => {
     const world = await reins.world({ tools: { look: {} }, agent: { memory: { write: "on_success" } } });
     world.script = async (request) => {
@@ -374,6 +386,9 @@ describe("a dataset", () => {
         version: 1,
         case_count: 2,
       });
+    const gbk = Buffer.from("696e7075740acdcbbfee", "hex");
+    await api.put("/v1/datasets/gbk", gbk, { "content-type": "text/csv; charset=gbk" });
+    expect((await api.get("/v1/datasets/gbk")).cases).toMatchObject([{ input: "退款" }]);
     expect((await api.put("/v1/datasets/set", await api.get("/v1/datasets/set"))).version).toBe(1);
     await api.put("/v1/datasets/set", numbered(3000, { expected: "长".repeat(300) }));
     expect((await api.get("/v1/datasets/set")).cases.at(-1).id).toBe("c2999");

@@ -162,6 +162,31 @@ describe("OTLP", () => {
   });
 });
 
+describe("OTLP with content", () => {
+  const OTEL_EXPORTER_OTLP_TRACES_HEADERS = "Authorization=Basic%20a%20b=";
+  const asked = useReins({
+    vars: {
+      OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: `${server.url}/v1/traces`,
+      OTEL_EXPORTER_OTLP_TRACES_HEADERS,
+      OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: "true",
+    },
+  });
+
+  test("gives each run its own input and its output, beyond the previews", async () => {
+    const world = await asked.world({ script: () => "长".repeat(500) });
+    const { id } = await world.run({ input: "First" });
+    await world.say(id, "Second");
+    const runs = () =>
+      exported(id.slice(5))
+        .filter(({ name }) => name === "invoke_agent agent")
+        .map(attributesOf);
+    await eventually(runs).toHaveLength(2);
+    const said = (key) => runs().map((run) => JSON.parse(run[key])[0].parts[0].content);
+    expect(said("gen_ai.input.messages")).toEqual(["First", "Second"]);
+    expect(said("gen_ai.output.messages")[1]).toHaveLength(500);
+  });
+});
+
 test("a task's events download as JSON Lines", async () => {
   const world = await reins.world();
   const { id } = await world.run();
