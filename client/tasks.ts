@@ -2,6 +2,7 @@ import { type EventOptions, followEvents } from "./events.ts";
 import type { Http } from "./http.ts";
 import type {
   Decision,
+  Fork,
   InboxItem,
   Limits,
   Message,
@@ -102,6 +103,11 @@ export class Tasks {
 
   resume(id: string, change: { limits?: Limits } = {}, options?: ActionOptions): Promise<Task> {
     return this.#post(`${pathOf(id)}/resume`, change, options);
+  }
+
+  /** A new task with the history before that step. */
+  fork(id: string, from: Fork, options?: ActionOptions): Promise<Task> {
+    return this.#post(`${pathOf(id)}/fork`, from, options);
   }
 
   /** The tenant's inbox, oldest first. */

@@ -141,6 +141,12 @@ export interface NewTask extends Message {
   webhook_url?: string;
 }
 
+export interface Fork {
+  step: number;
+  agent?: string;
+  input?: Json;
+}
+
 export interface Decision {
   action: "approve" | "reject" | "answer" | "retry";
   args?: JsonObject;

@@ -1,15 +1,18 @@
 // Reads a folder of definitions with the server's own parsers and schemas, so that both agree on what a file means.
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { extname, isAbsolute, join, parse as parsePath, relative } from "node:path";
-import { readDefinition, readText } from "../../src/api/body.ts";
+import { MAX_BODY_BYTES, readDefinition, readText } from "../../src/api/body.ts";
 import { ApiError, must } from "../../src/api/errors.ts";
+import { readDataset } from "../../src/api/routes/datasets.ts";
 import { parse } from "../../src/api/validate.ts";
 import { KINDS, rulesOf } from "../../src/catalog/kinds.ts";
 import type { Kind } from "../../src/catalog/reference.ts";
 import { MAX_DEFINITION_BYTES } from "../../src/catalog/save.ts";
+import { datasetSchema } from "../../src/catalog/schemas/dataset.ts";
 import { name as nameSchema } from "../../src/catalog/schemas/fields.ts";
 import { isObject, type Json, type JsonObject } from "../../src/common/json.ts";
 import { invalid } from "../../src/common/result.ts";
+import { withId } from "../../src/evals/datasets.ts";
 import { parseSkill } from "../../src/skills/markdown.ts";
 import { CliError } from "../command.ts";
 import { type Definition, type Remark, remarksOn, type Source } from "./source.ts";
@@ -21,7 +24,8 @@ export interface Folder {
 }
 
 const DATA_FILE = /\.(?:ya?ml|json)$/i;
-const ADDED_FIELDS = ["name", "version", "created_at", "created_by", "archived", "labels", "warnings"];
+const CASES_FILE = /\.(?:csv|tsv|jsonl|ndjson)$/i;
+const ADDED_FIELDS = ["case_count", "name", "version", "created_at", "created_by", "archived", "labels", "warnings"];
 
 /** Without the fields that the catalog adds to a reply. */
 export function bodyOf(stored: JsonObject): JsonObject {
@@ -47,11 +51,11 @@ function refuse(message: string): never {
   throw new ApiError("invalid_request", message);
 }
 
-async function textOf(file: string): Promise<string> {
-  if (statSync(file).size > MAX_DEFINITION_BYTES)
-    refuse("The file is over a definition's limit of 1 MB. Split it or shorten it.");
+async function textOf(file: string, limit: number = MAX_DEFINITION_BYTES): Promise<string> {
+  if (statSync(file).size > limit)
+    refuse(`The file is over the limit of ${limit / 2 ** 20} MB. Split it or shorten it.`);
   const bytes = readFileSync(file);
-  return readText(new Request("http://file", { method: "PUT", body: bytes }), MAX_DEFINITION_BYTES).catch(() => {
+  return readText(new Request("http://file", { method: "PUT", body: bytes }), limit).catch(() => {
     const line =
       bytes
         .toString()
@@ -114,14 +118,33 @@ async function attempt(source: Source, into: Folder, read: () => Promise<void>):
   }
 }
 
-async function written(source: Source, into: Folder): Promise<Json> {
+async function written(kind: Kind, source: Source, into: Folder): Promise<Json> {
   const { file, text } = source;
   if (!text.trim()) refuse("The file is empty. Write the definition, or remove the file.");
+  if (kind === "datasets") {
+    const { written: dataset, places } = readDataset(text, extname(file).replace(/tsv/i, "csv"));
+    source.places = places;
+    return dataset;
+  }
   if (DATA_FILE.test(file)) return readDefinition(text, extname(file));
   const { value, ignored } = must(parseSkill(text));
   const details = ignored.map((message) => ({ path: /'(.*?)'/.exec(message)?.[1] ?? "", message }));
   if (details.length > 0) into.warnings.push(...remarksOn(source, { message: "", details }));
   return { ...value, files: await filesBeside(file, into) };
+}
+
+/** The body as the server would give it back. */
+function checked(kind: Kind, name: string, value: Json): JsonObject {
+  if (kind === "datasets") {
+    // The catalog's schema is that of the stored form, which has digests in place of the cases.
+    const { cases, ...shared } = parse(datasetSchema, value);
+    return { ...shared, cases: cases.map(withId) } as JsonObject;
+  }
+  const rules = rulesOf(kind);
+  const body = parse(rules.schema, value);
+  // Only the deployment knows whether it allows private addresses.
+  const faults = rules.check(body, { name, allowPrivate: true });
+  return faults.length > 0 ? must(invalid(faults)) : body;
 }
 
 async function readOne(kind: Kind, name: string, file: string, into: Folder): Promise<void> {
@@ -131,19 +154,15 @@ async function readOne(kind: Kind, name: string, file: string, into: Folder): Pr
     if (badName) refuse(`The name '${name}' comes from the path. ${badName}.`);
     const twin = into.definitions.find((other) => other.kind === kind && other.name === name);
     if (twin) refuse(`${twin.file} defines '${name}' too. Remove one of them.`);
-    source.text = await textOf(file);
-    const value = await written(source, into);
+    source.text = await textOf(file, kind === "datasets" ? MAX_BODY_BYTES : undefined);
+    const value = await written(kind, source, into);
     if (isObject(value) && String(value.name ?? name) !== name)
       must(
         invalid([
           { path: "name", message: `This is '${value.name}', but the path says '${name}'. Make them the same` },
         ]),
       );
-    const rules = rulesOf(kind);
-    const body = parse(rules.schema, isObject(value) ? bodyOf(value) : value);
-    // Only the deployment knows whether it allows private addresses.
-    const faults = rules.check(body, { name, allowPrivate: true });
-    if (faults.length > 0) must(invalid(faults));
+    const body = checked(kind, name, isObject(value) ? bodyOf(value) : value);
     into.definitions.push({ ...source, kind, name, body });
   });
 }
@@ -154,7 +173,8 @@ async function readKind(kind: Kind, folder: string, into: Folder): Promise<void>
     const skill =
       kind === "skills" && isFolder(path) && entriesOf(path).find((each) => each.toLowerCase() === "skill.md");
     if (skill) await readOne(kind, entry, join(path, skill), into);
-    else if (!isFolder(path) && DATA_FILE.test(entry)) await readOne(kind, parsePath(entry).name, path, into);
+    else if (!isFolder(path) && (DATA_FILE.test(entry) || (kind === "datasets" && CASES_FILE.test(entry))))
+      await readOne(kind, parsePath(entry).name, path, into);
     else if (isFolder(path) && kind !== "skills") await readKind(kind, path, into);
     else if (!/^readme\b/i.test(entry)) {
       const message = `Not read. ${kind === "skills" ? "A skill is skills/NAME/SKILL.md" : "A definition's file ends in .yaml, .yml or .json"}.`;

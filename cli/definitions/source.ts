@@ -6,6 +6,8 @@ import type { Problem } from "../../src/common/result.ts";
 export interface Source {
   file: string;
   text: string;
+  /** For a dataset in CSV or JSON Lines: where each case is, as in "line 3". */
+  places?: string[];
 }
 
 /** A definition as its file gives it, with the defaults filled in. */
@@ -24,12 +26,15 @@ export interface Remark {
 }
 
 /** The line of the field, or of the nearest one above it that is written down. Keys may hold dots themselves. */
-function lineOf({ file, text }: Source, path: string): number {
+function lineOf({ file, text, places }: Source, path: string): number {
+  if (places) return Number(/\d+/.exec(places[Number(path.split(".")[1])] ?? "")?.[0] ?? 1);
   const lineCounter = new LineCounter();
   // For a SKILL.md the first document is the frontmatter.
   let node: unknown = parseDocument(text, { lineCounter, logLevel: "silent" }).contents;
   let offset = 0;
-  for (let rest = `${file.endsWith(".md") ? path.replace("allowed_tools", "allowed-tools") : path}.`; ; ) {
+  // A dataset may be a bare list of its cases.
+  const written = isSeq(node) ? path.replace(/^cases\./, "") : path;
+  for (let rest = `${file.endsWith(".md") ? path.replace("allowed_tools", "allowed-tools") : written}.`; ; ) {
     const fields: [string, unknown, unknown][] = isMap(node)
       ? node.items.map(({ key, value }) => [String(isScalar(key) ? key.value : key), key, value])
       : isSeq(node)
@@ -48,7 +53,7 @@ export function remarksOn(source: Source, { message, details }: Omit<Problem, "c
   const { file } = source;
   if (details?.length) return details.map((detail) => ({ file, line: lineOf(source, detail.path), ...detail }));
   // A parser's message has the line in it.
-  return [{ file, line: Number(/\bline (\d+)/i.exec(message)?.[1] ?? 1), path: "", message }];
+  return [{ file, line: Number(/\b(?:line|row) (\d+)/i.exec(message)?.[1] ?? 1), path: "", message }];
 }
 
 /** In the form that editors and terminals make a link of. The server's advice names routes, which have commands here. */

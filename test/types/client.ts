@@ -32,6 +32,7 @@ export const REQUEST_FIELDS = {
     limits: 1,
     webhook_url: 1,
   } satisfies Record<keyof Client.NewTask, 1>,
+  forkTask: { step: 1, agent: 1, input: 1 } satisfies Record<keyof Client.Fork, 1>,
   sendMessage: { input: 1, content: 1 } satisfies Record<keyof Client.Message, 1>,
   settlePending: { action: 1, args: 1, value: 1, comment: 1, actor: 1 } satisfies Record<keyof Client.Decision, 1>,
 };

@@ -49,6 +49,8 @@ const EVERYTHING = {
   "skills/odd.yaml": 'description: Odd\nbody: "  indented\\r\\n"\n',
   "triggers/daily.yaml": 'workflow: a-outer\ncron: "0 9 * * 1"\ninput: Go\n',
   "webhooks/done.yaml": "url: https://hooks.example.com/done\n",
+  "datasets/basic.yaml": "cases:\n  - {input: 你好, expected: 好}\n",
+  "datasets/sheet.csv": "input,expected\n退款,好\n",
   "workflows/a-outer.yaml": "steps:\n  - {id: one, workflow: z-inner, input: Go}\noutput: done\n",
   "workflows/z-inner.yaml": "steps:\n  - {id: one, agent: a-lead, input: Go}\noutput: done\n",
 };
@@ -67,7 +69,9 @@ describe("apply and export", () => {
     expect(await cli(world, ["export", exported])).toMatchObject({ code: 1, err: expect.stringContaining("--force") });
     await cli(world, ["export", exported, "--force"]);
     expect(readFileSync(join(exported, "skills/fees/SKILL.md"), "utf8")).toBe(SKILL);
-    expect((await cli(other, ["apply", exported])).code).toBe(0);
+    expect(await cli(other, ["apply", exported])).toMatchObject({ code: 0 });
+    expect((await other.api.get("/v1/datasets/sheet")).cases).toMatchObject([{ input: "退款", expected: "好" }]);
+    expect((await other.api.get("/v1/skills/odd")).body).toBe((await world.api.get("/v1/skills/odd")).body);
     for (const kind of KINDS) {
       const bodies = async ({ api }) =>
         (await api.get(`/v1/${kind}`)).data.map(({ version, created_at, created_by, ...body }) => body);
@@ -120,6 +124,7 @@ describe("apply and export", () => {
     ["agents/a.yaml", `${AGENT}name: b\n`, /a\.yaml:4: name: /],
     ["agents/a.json", '{\n"instructions": "x",\n"tools": 3\n}', /a\.json:3: tools: /],
     ["agents/客服.yaml", AGENT, /客服\.yaml:1: The name/],
+    ["datasets/d.jsonl", '{"input": "a"}\n\n{"inptu": "b"}\n', /d\.jsonl:3: cases\.1\.inptu: /],
     ["agents/a.yaml", "", /a\.yaml:1: The file is empty/],
     ["agents/a.yaml.txt", AGENT, /txt:1: Not read/],
     ["agent/a.yaml", AGENT, /Did you mean agents\//],

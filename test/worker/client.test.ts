@@ -104,6 +104,21 @@ describe("requests", () => {
   });
 });
 
+test("a delivery from the Worker verifies, and a fork is a task of its own", async () => {
+  const world = await reins.world();
+  const { tasks } = clientOf(world);
+  const task = await tasks.run({ ...GO, webhook_url: world.url("hook") });
+  await eventually(() => world.sent("hook")).toHaveLength(1);
+  const [{ headers, text }] = world.sent("hook");
+  const { webhook } = await world.api.get("/v1/signing-secrets");
+  expect(await verifyWebhook({ headers, body: text }, webhook)).toMatchObject({
+    type: "task.completed",
+    data: { id: task.id },
+  });
+  const fork = await tasks.fork(task.id, { step: 1 }, { wait: 60 });
+  expect([fork.status, fork.id === task.id]).toEqual(["completed", false]);
+});
+
 describe("events", () => {
   test("a stream that is cut again and again gives each event and each character once", async () => {
     const world = await reins.world({ script: steps(call("act"), ANSWER), tools: { act: {} } });

@@ -44,7 +44,7 @@ function readLines(text: string): Sheet {
 }
 
 /** Windows sends a .csv as an Excel type, and curl sends any file as a form, so the text decides when the type does not. */
-function readDataset(text: string, type: string): { written: Json } & Partial<Sheet> {
+export function readDataset(text: string, type: string): { written: Json } & Partial<Sheet> {
   if (text.startsWith("PK\u0003\u0004"))
     throw new ApiError("invalid_csv", "This is an Excel workbook. Save it as CSV UTF-8.");
   const [looksJson, isYaml] = [/^\s*[{[]/.test(text), /ya?ml/i.test(type) || /^cases:/m.test(text)];
