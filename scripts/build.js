@@ -1,7 +1,7 @@
 // Compiles the package into dist/, since Node strips no types under node_modules. As `prepare` it also runs for a
 // git install, on whatever Node the user has, so it is plain JavaScript.
 import { spawnSync } from "node:child_process";
-import { chmodSync, cpSync, existsSync, rmSync } from "node:fs";
+import { chmodSync, cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -26,6 +26,9 @@ const { status } = spawnSync(process.execPath, [COMPILER, "-p", "tsconfig.build.
   stdio: ["ignore", 2, 2],
 });
 if (status !== 0) process.exit(1);
-// `reins init` starts from this file.
-cpSync(join(ROOT, "wrangler.toml"), join(DIST, "wrangler.toml"));
+await import("./build-console.js");
+cpSync(join(ROOT, "console", "files.js"), join(DIST, "console", "files.js"));
+// `reins init` starts from this file. The package has the console built, so a user's Worker needs no build step.
+const configuration = readFileSync(join(ROOT, "wrangler.toml"), "utf8");
+writeFileSync(join(DIST, "wrangler.toml"), configuration.replace(/\n(?:#.*\n)*\[build\]\n(?:.+\n)*/, ""));
 chmodSync(join(DIST, "cli", "main.js"), 0o755);

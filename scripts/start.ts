@@ -19,7 +19,12 @@ const DEV_VARS = join(ROOT, ".dev.vars");
 // A task keeps the addresses that its run began with, so these stay the same across restarts when they can.
 const SHOP_PORT = 8701;
 const STAND_IN_PORT = 8702;
-const STAND_IN = { model: "stand-in", price: { input: 1, cached_input: 0.1, output: 5 } };
+const STAND_IN = {
+  model: "stand-in",
+  profile: "openai",
+  api: "chat",
+  price: { input: 1, cached_input: 0.1, output: 5 },
+};
 const STAND_IN_NOTICE = `Model: a STAND-IN, not a language model. It follows a few fixed rules, and its prices are made up.
   For a real one, set OPENAI_API_KEY and MODEL (and OPENAI_BASE_URL, unless it is OpenAI's)
   in the environment or in .dev.vars.`;
@@ -48,7 +53,10 @@ async function chooseModel(file: Settings): Promise<{ settings: Settings; isStan
   const { url } = await preferringPort(STAND_IN_PORT, (port) =>
     startStandIn({ script: (request) => teamsScript(request) ?? shopScript(request), record: false, port }),
   );
-  return { settings: { OPENAI_BASE_URL: url, OPENAI_API_KEY: "stand-in", MODEL: STAND_IN.model }, isStandIn: true };
+  return {
+    settings: { OPENAI_BASE_URL: url, OPENAI_API_KEY: "no-key-needed", MODEL: STAND_IN.model },
+    isStandIn: true,
+  };
 }
 
 function invitation(url: string, key: string): string {
@@ -56,7 +64,11 @@ function invitation(url: string, key: string): string {
   // cmd.exe knows only double quotes.
   const quoted = process.platform === "win32" ? JSON.stringify(body) : `'${body}'`;
   return `
-Reins is running at ${url}. Try:
+Reins is running at ${url}. This link opens the console, signed in:
+
+  ${url}/#key=${encodeURIComponent(key)}
+
+Or try:
 
   curl "${url}/v1/tasks?wait=60" -H "Authorization: Bearer ${key}" -H "Content-Type: application/json" -d ${quoted}
 

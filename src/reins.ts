@@ -1,6 +1,7 @@
 import { TaskBase } from "../durable-objects/task.ts";
 import { DISTINCTIVE_LENGTH, redactor } from "./access/vault.ts";
 import { createApp } from "./api/app.ts";
+import { consoleFile } from "./api/console.ts";
 import { Database } from "./db/database.ts";
 import { mainMigrations, traceMigrations } from "./db/schema.ts";
 import { runDuties } from "./scheduled.ts";
@@ -46,7 +47,7 @@ export function createReins({ tools = [] }: { tools?: readonly CodeTool[] } = {}
   const app = createApp();
   return {
     worker: {
-      fetch: (request, env, ctx) => app.fetch(request, servicesOf(env), ctx),
+      fetch: (request, env, ctx) => consoleFile(request) ?? app.fetch(request, servicesOf(env), ctx),
       scheduled: (_controller, env) => runDuties(servicesOf(env)),
     },
     Task: class Task extends TaskBase {

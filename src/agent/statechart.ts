@@ -25,7 +25,8 @@ export type Phase = keyof typeof states;
 export type Move = { [P in Phase]: keyof (typeof states)[P]["on"] }[Phase];
 export type Status = "running" | "waiting" | "completed" | "stopped" | "failed" | "cancelled";
 
-const machine = createMachine({ id: "task", initial: "starting", states });
+// Marked pure so that the console can take the table above without XState.
+const machine = /* @__PURE__ */ createMachine({ id: "task", initial: "starting", states });
 const known = new Map<string, Phase>();
 
 /** Throws on an illegal move, which is always a bug. The chart has no guards, so answers can be remembered. */

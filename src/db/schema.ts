@@ -62,8 +62,9 @@ const tasks: Migration = {
   statements: [
     `CREATE TABLE tasks (
       id TEXT PRIMARY KEY, tenant TEXT NOT NULL, seq INTEGER NOT NULL, status TEXT NOT NULL, subject TEXT NOT NULL, user TEXT,
-      parent_id TEXT, created_at INTEGER NOT NULL, due_at INTEGER, cost_usd REAL NOT NULL, summary TEXT NOT NULL)`,
+      parent_id TEXT, is_top INTEGER NOT NULL, created_at INTEGER NOT NULL, due_at INTEGER, cost_usd REAL NOT NULL, summary TEXT NOT NULL)`,
     "CREATE INDEX tasks_by_time ON tasks (tenant, created_at, id)",
+    "CREATE INDEX tasks_at_top ON tasks (tenant, created_at, id) WHERE is_top",
     "CREATE INDEX tasks_by_status ON tasks (tenant, status, created_at, id)",
     "CREATE INDEX tasks_by_subject ON tasks (tenant, subject, created_at, id)",
     "CREATE INDEX tasks_by_user ON tasks (tenant, user, created_at, id) WHERE user IS NOT NULL",

@@ -66,7 +66,7 @@ export function writeIndex({ tenant, summary, cost_usd, due_at, inbox }: IndexEn
   const { id, seq, status, user, parent_id } = summary;
   const subject = subjectKey(summary);
   const upsert = sql`
-    INSERT INTO tasks SELECT ${id}, ${tenant}, ${seq}, ${status}, ${subject}, ${user}, ${parent_id},
+    INSERT INTO tasks SELECT ${id}, ${tenant}, ${seq}, ${status}, ${subject}, ${user}, ${parent_id}, ${Number(!parent_id && !summary.eval_id)},
       ${Date.parse(summary.created_at)}, ${due_at}, ${cost_usd}, ${JSON.stringify(summary)}
     WHERE ${notErased(id)}
     ON CONFLICT DO UPDATE SET seq = excluded.seq, status = excluded.status, due_at = excluded.due_at,
@@ -109,6 +109,8 @@ export interface TaskFilter extends PageRequest {
   workflow?: string;
   user?: string;
   parent?: string;
+  /** Leaves out children and trials. */
+  top_level?: boolean;
 }
 
 interface ListedRow {
@@ -131,7 +133,7 @@ export async function listTasks(db: Database, tenant: string, filter: TaskFilter
   const { status = null, user = null, parent = null, limit, cursor } = filter;
   const rows = await db.all<ListedRow>(sql`
     SELECT id, created_at, summary AS json FROM tasks WHERE tenant = ${tenant}
-    ${when(status, sql`AND status = ${status}`)} ${when(filter.agent ?? filter.workflow, sql`AND subject = ${subjectKey(filter)}`)}
+    ${when(filter.top_level, sql`AND is_top`)} ${when(status, sql`AND status = ${status}`)} ${when(filter.agent ?? filter.workflow, sql`AND subject = ${subjectKey(filter)}`)}
     ${when(user, sql`AND user = ${user}`)} ${when(parent, sql`AND parent_id = ${parent}`)}
     ${when(cursor, sql`AND (created_at, id) < (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""})`)}
     ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}`);

@@ -39,6 +39,7 @@ describe("a graph", () => {
         .sort(),
     ).toEqual(["result", "result", "result", "task", "task", "task"]);
     expect(spans.filter(({ parent_id }) => !spans.some(({ id }) => id === parent_id))).toHaveLength(1);
+    expect((await world.api.get("/v1/tasks?top_level=true")).data.map(({ id }) => id)).toEqual([task.id]);
     await world.api.delete(`/v1/tasks/${task.id}`);
     expect((await world.api.get("/v1/tasks")).data).toEqual([]);
   });

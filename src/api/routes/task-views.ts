@@ -51,6 +51,7 @@ export const taskViewRoutes: Route[] = [
       workflow: z.string().min(1).optional(),
       user: z.string().min(1).optional(),
       parent: z.string().min(1).optional(),
+      top_level: z.stringbool().default(false).meta({ description: "Leaves out children and the trials of evals" }),
     }),
     response: pageOf(summarySchema),
     handle: ({ services, principal, query }) => listTasks(services.db, principal.tenant, query),

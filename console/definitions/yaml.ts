@@ -1,0 +1,63 @@
+import { isMap, isNode, LineCounter, parseDocument, stringify } from "yaml";
+import type { JsonObject } from "../../client/types.ts";
+
+export interface Definition extends JsonObject {
+  name: string;
+  version: number;
+  created_at: string;
+  created_by: string;
+  archived: boolean;
+  labels: Record<string, number>;
+}
+
+export interface Fault {
+  line: number;
+  message: string;
+}
+
+/** A definition's own fields, without those that the catalog adds. */
+export function toYaml({
+  name: _n,
+  version: _v,
+  created_at: _t,
+  created_by: _b,
+  archived: _a,
+  labels: _l,
+  ...body
+}: Definition): string {
+  return stringify(body, { lineWidth: 0, aliasDuplicateObjects: false });
+}
+
+export interface Draft {
+  value: unknown;
+  faults: Fault[];
+  /** The line of the field that a dotted path names, or of the nearest one above it. */
+  lineOf(path: string): number;
+}
+
+export function readDraft(text: string): Draft {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { lineCounter, prettyErrors: false });
+  const lineAt = (offset: number): number => lineCounter.linePos(Math.min(offset, text.trimEnd().length)).line;
+  const faults = document.errors.map(({ pos, message }) => ({ line: lineAt(pos[0]), message }));
+  let value: unknown;
+  try {
+    value = faults.length > 0 ? null : document.toJS();
+  } catch (error) {
+    faults.push({ line: 1, message: (error as Error).message });
+  }
+  return {
+    value,
+    faults,
+    lineOf(path) {
+      for (const keys = path.split("."); keys.length > 0; keys.pop()) {
+        const holder: unknown = document.getIn(keys.slice(0, -1), true);
+        const node = isMap(holder)
+          ? holder.items.find(({ key }) => String(key) === keys.at(-1))?.key
+          : document.getIn(keys, true);
+        if (isNode(node) && node.range) return lineAt(node.range[0]);
+      }
+      return 1;
+    },
+  };
+}

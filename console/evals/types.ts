@@ -1,0 +1,40 @@
+import type { FigureSet } from "../figures.ts";
+
+export interface EvalSummary {
+  id: string;
+  status: string;
+  dataset: string;
+  agent?: string;
+  workflow?: string;
+  version: number;
+  trials: number;
+  cost_usd: number;
+  created_at: string;
+}
+
+export type EvalMetrics = FigureSet & { pass_at_k: (number | null)[]; pass_hat_k: (number | null)[] };
+
+export interface Eval extends EvalSummary {
+  passed: boolean | null;
+  reasons: string[];
+  baseline: string | null;
+  progress: { total: number; running: number; passed: number; failed: number; error: number; pending: number };
+  metrics: EvalMetrics;
+  by_tag: Record<string, EvalMetrics>;
+  suspect_cases: string[];
+  comparison: { change: number | null; interval: number[] | null } | null;
+  regressions: { case_id: string; baseline: number; current: number }[];
+}
+
+export interface Trial {
+  case_id: string;
+  trial: number;
+  task_id: string;
+  outcome: string;
+  grades: { status: string; detail?: string }[];
+  output: string | null;
+}
+
+export function subjectOf({ agent, workflow, version }: EvalSummary): string {
+  return `${agent ?? workflow}@${version}`;
+}

@@ -1,0 +1,38 @@
+import { useEffect, useState } from "preact/hooks";
+
+/** Views live in the fragment, as in `#/tasks?status=failed`, so that none can clash with a route of the API. */
+export interface Place {
+  parts: string[];
+  query: Record<string, string>;
+}
+
+function current(): Place {
+  const [path = "", search] = location.hash.replace(/^#\/?/, "").split("?");
+  const decoded = (part: string): string => new URLSearchParams(`v=${part}`).get("v") ?? "";
+  return {
+    parts: path.split("/").filter(Boolean).map(decoded),
+    query: Object.fromEntries(new URLSearchParams(search)),
+  };
+}
+
+export function usePlace(): Place {
+  const [place, setPlace] = useState(current);
+  useEffect(() => {
+    const follow = (): void => (location.hash.startsWith("#key=") ? location.reload() : setPlace(current()));
+    addEventListener("hashchange", follow);
+    return () => removeEventListener("hashchange", follow);
+  }, []);
+  return place;
+}
+
+/** The link to this view with some of its query changed. An empty value removes one. */
+export function withQuery(changes: Record<string, string | undefined>): string {
+  const entries = Object.entries({ ...current().query, ...changes }).filter((entry): entry is [string, string] =>
+    Boolean(entry[1]),
+  );
+  return `${location.hash.split("?")[0]}${entries.length > 0 ? `?${new URLSearchParams(entries)}` : ""}`;
+}
+
+export function go(link: string): void {
+  location.hash = link;
+}

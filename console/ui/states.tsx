@@ -1,0 +1,40 @@
+import type { ComponentChildren, VNode } from "preact";
+import { ReinsError } from "../../client/index.ts";
+import type { Loaded } from "../loading.ts";
+import { signOut } from "../session.ts";
+
+export function Problem({ error, retry }: { error: Error | undefined; retry?: () => void }): VNode | null {
+  if (!error) return null;
+  const isSignedOut = error instanceof ReinsError && error.status === 401;
+  const next = isSignedOut ? signOut : retry;
+  return (
+    <div class="problem" role="alert">
+      <span>{error.message}</span>
+      {next && (
+        <button type="button" onClick={next}>
+          {isSignedOut ? "Sign in again" : "Try again"}
+        </button>
+      )}
+    </div>
+  );
+}
+
+export function Empty({ title, children }: { title: string; children: ComponentChildren }): VNode {
+  return (
+    <div class="empty">
+      <strong>{title}</strong>
+      <p>{children}</p>
+    </div>
+  );
+}
+
+/** Shows what has been loaded. An error stands above a value that is still good. */
+export function When<T>({ loaded, children }: { loaded: Loaded<T>; children: (value: T) => ComponentChildren }): VNode {
+  const { value, error, reload } = loaded;
+  return (
+    <>
+      <Problem error={error} retry={reload} />
+      {value === undefined ? !error && <p class="loading">Loading…</p> : children(value)}
+    </>
+  );
+}

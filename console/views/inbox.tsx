@@ -1,0 +1,53 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { InboxItem } from "../../client/types.ts";
+import { useGet } from "../loading.ts";
+import type { Place } from "../router.ts";
+import { type Page, path } from "../session.ts";
+import { Filter, Header, Pager } from "../ui/parts.tsx";
+import { PendingCard } from "../ui/pending-card.tsx";
+import { Empty, When } from "../ui/states.tsx";
+
+const KINDS = ["approval", "review", "question", "client_tool", "unknown_outcome"];
+
+export function Inbox({ query }: Place): VNode {
+  const page = useGet<Page<InboxItem>>("/v1/pending", { kind: query.kind, cursor: query.cursor, limit: 50 }, 3000);
+  const [settled, setSettled] = useState<string[]>([]);
+  const card = (item: InboxItem): VNode => (
+    <PendingCard
+      key={item.id}
+      item={item}
+      origin={
+        <a href={path`#/tasks/${item.task_id}`}>
+          {[item.agent ?? item.workflow, item.user].filter(Boolean).join(" for ")}
+        </a>
+      }
+      onSettled={() => setSettled((ids) => [...ids, item.id])}
+    />
+  );
+  return (
+    <div class="narrow stack">
+      <Header title="Inbox">
+        <span class="push">
+          <Filter name="kind" query={query} options={KINDS} />
+        </span>
+      </Header>
+      <When loaded={page}>
+        {({ data, next_cursor }) => {
+          const open = data.filter(({ id }) => !settled.includes(id));
+          return (
+            <>
+              {open.map(card)}
+              {open.length === 0 && (
+                <Empty title="Nothing is waiting">
+                  Give a tool <code>approval: true</code>, and its calls will wait here for a person.
+                </Empty>
+              )}
+              <Pager next={next_cursor} query={query} />
+            </>
+          );
+        }}
+      </When>
+    </div>
+  );
+}

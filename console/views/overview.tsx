@@ -1,0 +1,144 @@
+import type { VNode } from "preact";
+import { type FigureSet, MEASURES } from "../figures.ts";
+import { count, words } from "../format.ts";
+import { useLoad } from "../loading.ts";
+import type { Place } from "../router.ts";
+import { api } from "../session.ts";
+import { Chart } from "../ui/chart.tsx";
+import { Badge, Figures, Filter, Header, Panel, Table } from "../ui/parts.tsx";
+import { Empty, When } from "../ui/states.tsx";
+
+const DAY_MS = 86_400_000;
+const LINES = 3;
+
+type Group = { agent?: string; workflow?: string; version: number | null; day: string; runs: number };
+
+interface Metrics {
+  since: string;
+  until: string;
+  metrics: FigureSet;
+  stop_reasons: { status: string; reason: string | null; count: number }[];
+  tool_errors: { tool: string; count: number }[];
+  groups: (Group & FigureSet)[];
+}
+
+/** A percentile cannot be added up over agents, so each of the busiest versions has its own line. */
+function Charts({ since, until, groups }: Metrics): VNode {
+  const first = Math.floor(Date.parse(since) / DAY_MS);
+  const days = Array.from(
+    { length: Math.floor(Date.parse(until) / DAY_MS) - first + 1 },
+    (_, index) => (first + index) * DAY_MS,
+  );
+  const runs = (rows: Group[]): number => rows.reduce((sum, row) => sum + row.runs, 0);
+  const all = [...Map.groupBy(groups, ({ agent, workflow, version }) => `${agent ?? workflow}@${version}`)].sort(
+    ([, a], [, b]) => runs(b) - runs(a),
+  );
+  return (
+    <>
+      <div class="charts">
+        {MEASURES.slice(0, 4).map(([key, title, format]) => (
+          <Panel key={key} title={title}>
+            <Chart
+              label={`${title}, by day`}
+              xLabel="Day"
+              isTime
+              x={days.map((day) => day / 1000)}
+              format={format}
+              max={key.endsWith("_rate") || key.endsWith("_share") ? 1 : undefined}
+              series={all.slice(0, LINES).map(([name, rows]) => ({
+                name,
+                values: days.map((day) => rows.find((row) => Date.parse(row.day) === day)?.[key] ?? null),
+              }))}
+            />
+          </Panel>
+        ))}
+      </div>
+      {all.length > LINES && (
+        <p class="dim">
+          The charts show the {LINES} busiest of {all.length} versions. Filter by agent to see another.
+        </p>
+      )}
+    </>
+  );
+}
+
+function Report(report: Metrics): VNode {
+  const { metrics, stop_reasons, tool_errors } = report;
+  return (
+    <>
+      <div class="headline">
+        <Figures
+          items={[
+            ["Runs", count(metrics.runs)],
+            ...MEASURES.map(([key, title, format]): [string, string] => [title, format(metrics[key])]),
+          ]}
+        />
+      </div>
+      <Charts {...report} />
+      <div class="charts">
+        <Panel title="Why runs did not complete">
+          {stop_reasons.length === 0 ? (
+            <p class="loading">Every run completed.</p>
+          ) : (
+            <Table
+              rows={stop_reasons}
+              keyOf={({ status, reason }) => status + reason}
+              columns={[
+                ["Status", ({ status }) => <Badge status={status} />],
+                [
+                  "Reason",
+                  ({ status, reason }) => <a href={`#/tasks?status=${status}`}>{words(reason ?? status)}</a>,
+                  "wide",
+                ],
+                ["Runs", (row) => row.count, "number"],
+              ]}
+            />
+          )}
+        </Panel>
+        <Panel title="Tool errors">
+          {tool_errors.length === 0 ? (
+            <p class="loading">No tool failed.</p>
+          ) : (
+            <Table
+              rows={tool_errors}
+              keyOf={({ tool }) => tool}
+              columns={[
+                ["Tool", ({ tool }) => tool, "wide"],
+                ["Errors", (row) => row.count, "number"],
+              ]}
+            />
+          )}
+        </Panel>
+      </div>
+    </>
+  );
+}
+
+export function Overview({ query }: Place): VNode {
+  const load = (): Promise<Metrics> => {
+    const since = new Date(Date.now() - (Number.parseInt(query.period ?? "", 10) || 7) * DAY_MS).toISOString();
+    return api.request("GET", "/v1/metrics", { query: { agent: query.agent, since } });
+  };
+  const metrics = useLoad(JSON.stringify(query), load, 30_000);
+  return (
+    <>
+      <Header title="Overview">
+        <span class="row push">
+          <Filter name="agent" query={query} />
+          <Filter name="period" query={query} options={["1_day", "30_days", "90_days"]} any="7 days" />
+        </span>
+      </Header>
+      <When loaded={metrics}>
+        {(report) =>
+          report.metrics.runs ? (
+            <Report {...report} />
+          ) : (
+            <Empty title="No run has ended in this period">
+              Choose a longer one, or start a task in the <a href="#/playground">playground</a>.
+            </Empty>
+          )
+        }
+      </When>
+    </>
+  );
+}

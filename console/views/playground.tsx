@@ -1,0 +1,92 @@
+import type { VNode } from "preact";
+import type { Json } from "../../client/types.ts";
+import { listAll, useLoad } from "../loading.ts";
+import { go, type Place, withQuery } from "../router.ts";
+import { api, path } from "../session.ts";
+import { Composer } from "../task/composer.tsx";
+import { TaskPage } from "../task/page.tsx";
+import { Filter, Header, Panel } from "../ui/parts.tsx";
+import { Empty, When } from "../ui/states.tsx";
+
+interface Subject {
+  kind: "agent" | "workflow";
+  name: string;
+  version: number;
+  description?: string;
+  labels: Record<string, number>;
+}
+
+async function subjects(): Promise<Subject[]> {
+  const of = async (kind: Subject["kind"]): Promise<Subject[]> =>
+    (await listAll<Subject>(`/v1/${kind}s`)).map((each) => ({ ...each, kind }));
+  return (await Promise.all([of("agent"), of("workflow")])).flat();
+}
+
+function Start({ all, query }: { all: Subject[]; query: Place["query"] }): VNode {
+  const keyOf = ({ kind, name }: Subject): string => `${kind}s/${name}`;
+  const chosen = all.find((each) => keyOf(each) === query.of) ?? all[0];
+  if (!chosen) {
+    return (
+      <Empty title="There is no agent to talk to">
+        <a href="#/definitions/agents?new=1">Define one</a> first.
+      </Empty>
+    );
+  }
+  const versions = [
+    ...Object.keys(chosen.labels),
+    ...Array.from({ length: chosen.version }, (_, index) => String(chosen.version - index)),
+  ];
+  const start = async (input: Json): Promise<void> => {
+    const { id } = await api.tasks.create({
+      [chosen.kind]: chosen.name + (query.version ? `@${query.version}` : ""),
+      input,
+      user: query.user,
+    });
+    go(withQuery({ task: id }));
+  };
+  return (
+    <Panel title="New task" aside={<a href={path`#/definitions/${`${chosen.kind}s`}/${chosen.name}`}>Definition</a>}>
+      <div class="stack pad">
+        <div class="row">
+          <select
+            aria-label="Agent or workflow"
+            value={keyOf(chosen)}
+            onChange={({ currentTarget }) => go(withQuery({ of: currentTarget.value, version: undefined }))}
+          >
+            {all.map((each) => (
+              <option key={keyOf(each)} value={keyOf(each)}>
+                {each.name} ({each.kind})
+              </option>
+            ))}
+          </select>
+          <Filter name="version" query={query} options={versions} any="Latest version" />
+          <Filter name="user" query={query} any="As user" />
+        </div>
+        {chosen.description && <p>{chosen.description}</p>}
+        <p class="dim">This is a real task: its tools run, and its tokens are billed.</p>
+      </div>
+      <Composer send={start} />
+    </Panel>
+  );
+}
+
+export function Playground({ query }: Place): VNode {
+  const all = useLoad("subjects", subjects);
+  if (query.task) {
+    const again = (
+      <a
+        class="button"
+        href={withQuery({ task: undefined, step: undefined, source: undefined, quote: undefined, node: undefined })}
+      >
+        New task
+      </a>
+    );
+    return <TaskPage key={query.task} id={query.task} query={query} extra={again} />;
+  }
+  return (
+    <div class="narrow stack">
+      <Header title="Playground" />
+      <When loaded={all}>{(value) => <Start all={value} query={query} />}</When>
+    </div>
+  );
+}

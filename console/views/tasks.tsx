@@ -1,0 +1,77 @@
+import type { VNode } from "preact";
+import type { TaskSummary } from "../../client/types.ts";
+import { count, duration, money, words } from "../format.ts";
+import { useGet } from "../loading.ts";
+import type { Place } from "../router.ts";
+import { type Page, path } from "../session.ts";
+import { TaskPage } from "../task/page.tsx";
+import { Badge, type Column, Filter, Header, Pager, Table, Time } from "../ui/parts.tsx";
+import { Empty, When } from "../ui/states.tsx";
+
+const STATUSES = ["running", "waiting", "completed", "stopped", "failed", "cancelled"];
+
+const columns: Column<TaskSummary>[] = [
+  ["Status", ({ status, stop_reason }) => <Badge status={status}>{words(stop_reason ?? status)}</Badge>],
+  ["Input", ({ id, input_preview }) => <a href={path`#/tasks/${id}`}>{input_preview.trim() || id}</a>, "wide"],
+  [
+    "Agent",
+    ({ agent, workflow, version, parent_id, eval_id }) =>
+      `${parent_id ? "↳ " : eval_id ? "trial of " : ""}${agent ?? workflow}${version ? `@${version}` : ""}`,
+    "minor",
+  ],
+  ["User", ({ user }) => user, "minor"],
+  ["Steps", ({ usage, workflow }) => (workflow ? "" : usage.steps), "number minor"],
+  ["Tokens", ({ usage }) => count(usage.input_tokens + usage.output_tokens), "number minor"],
+  ["Cost", ({ usage }) => money(usage.cost_usd), "number minor"],
+  [
+    "Duration",
+    ({ status, created_at, updated_at }) =>
+      duration((status === "running" ? Date.now() : Date.parse(updated_at)) - Date.parse(created_at)),
+    "number minor",
+  ],
+  ["Started", ({ created_at }) => <Time at={created_at} />, "number"],
+];
+
+function TaskList({ query }: Pick<Place, "query">): VNode {
+  const { status, agent, workflow, user, parent, cursor } = query;
+  const page = useGet<Page<TaskSummary>>(
+    "/v1/tasks",
+    { status, agent, workflow, user, parent, cursor, top_level: String(!parent && !query.show), limit: 50 },
+    2000,
+  );
+  const empty =
+    Object.keys(query).length > 0 ? (
+      <Empty title="No task matches">
+        <a href="#/tasks">Clear the filters</a> to see them all.
+      </Empty>
+    ) : (
+      <Empty title="No tasks yet">
+        Start one in the <a href="#/playground">playground</a>, or with <code>POST /v1/tasks</code>.
+      </Empty>
+    );
+  return (
+    <>
+      <Header title="Tasks">
+        <span class="row push">
+          <Filter name="status" query={query} options={STATUSES} />
+          <Filter name="show" query={query} options={["With_children_and_trials"]} any="Top level" />
+          <Filter name="agent" query={query} />
+          <Filter name="workflow" query={query} />
+          <Filter name="user" query={query} />
+        </span>
+      </Header>
+      <When loaded={page}>
+        {({ data, next_cursor }) => (
+          <>
+            {data.length === 0 ? empty : <Table rows={data} columns={columns} keyOf={({ id }) => id} />}
+            <Pager next={next_cursor} query={query} />
+          </>
+        )}
+      </When>
+    </>
+  );
+}
+
+export function Tasks({ parts: [id], query }: Place): VNode {
+  return id ? <TaskPage key={id} id={id} query={query} /> : <TaskList query={query} />;
+}
