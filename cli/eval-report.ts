@@ -26,6 +26,10 @@ const FIGURES: Record<string, (metrics: EvalMetrics) => string> = {
   "Verified claims": ({ verified_claim_share }) => percent(verified_claim_share),
 };
 
+export function costOf({ cost_usd, metrics }: EvalView): string {
+  return metrics.cost_usd_mean === null ? "unknown" : `$${cost_usd.toFixed(4)}`;
+}
+
 function whyOf({ grades }: TrialView): string {
   const bad = grades.filter(({ status }) => status === "failed" || status === "error");
   return bad.map(({ kind, detail }) => detail || `The ${kind} grader did not pass it.`).join(" ");
@@ -62,7 +66,7 @@ export function describeEval(view: EvalView, trials: TrialView[]): string {
   const points = (share: Figure): string => fixed(share && share * 100, 1);
   return [
     `${view.id}: ${view.agent ?? view.workflow}@${view.version} on ${view.dataset}@${view.dataset_version}\n` +
-      `${progress.total} trials: ${progress.passed} passed, ${progress.failed} failed, ${progress.error} errors. Cost $${view.cost_usd.toFixed(4)}`,
+      `${progress.total} trials: ${progress.passed} passed, ${progress.failed} failed, ${progress.error} errors. Cost: ${costOf(view)}`,
     table(comparison ? [["", "NOW", "BASELINE"], ...figures] : figures),
     tags.length > 0 && table([["TAG", "CASES", "PASS RATE", `PASS^${view.trials}`, "USD"], ...tags]),
     section("Failed", firstOfEach("failed")),

@@ -4,7 +4,7 @@ import { dirname, parse } from "node:path";
 import { type ReinsClient, ReinsError } from "../../client/index.ts";
 import type { EvalView, TrialView } from "../../src/evals/views.ts";
 import { CliError, countArgument, defineCommand, EXIT, type Invocation, misuse } from "../command.ts";
-import { describeEval, junit } from "../eval-report.ts";
+import { costOf, describeEval, junit } from "../eval-report.ts";
 import { note } from "../terminal.ts";
 
 const POLL_S = 3;
@@ -79,7 +79,7 @@ async function follow(client: ReinsClient, id: string): Promise<EvalView> {
     const view = await client.request<EvalView>("GET", `/v1/evals/${id}`, { query: { wait: POLL_S } });
     if (view.status !== "running") return view;
     const { total, passed, failed, error, pending } = view.progress;
-    const line = `${passed + failed + error + pending} of ${total} trials: ${passed} passed, ${failed} failed, ${error} errors, $${view.cost_usd.toFixed(4)}`;
+    const line = `${passed + failed + error + pending} of ${total} trials: ${passed} passed, ${failed} failed, ${error} errors. Cost: ${costOf(view)}`;
     if (line !== shown) note(line);
     shown = line;
   }

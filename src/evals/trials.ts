@@ -143,8 +143,9 @@ async function finish({ db }: Services, trial: OpenTrial, result: TrialResult): 
   const { grades, summary, output = null, judge_cost_usd = 0, items = [] } = result;
   const isOpen = sql`eval_id = ${eval_id} AND position = ${position} AND outcome = 'running'`;
   const outcomes = await db.batch<TrialRow[]>([
-    sql`UPDATE evals SET cost_usd = cost_usd + ${(summary?.cost_usd ?? 0) + judge_cost_usd},
-      judge_cost_usd = judge_cost_usd + ${judge_cost_usd} WHERE id = ${eval_id} AND EXISTS (SELECT 1 FROM eval_trials WHERE ${isOpen})`,
+    // The cron and an errand may both grade a trial. Its task is paid for once, and its judges each time.
+    sql`UPDATE evals SET judge_cost_usd = judge_cost_usd + ${judge_cost_usd}, cost_usd = cost_usd + ${judge_cost_usd}
+      + iif(EXISTS (SELECT 1 FROM eval_trials WHERE ${isOpen}), ${summary?.cost_usd ?? 0}, 0) WHERE id = ${eval_id}`,
     ...items.map((item) => sql`${item} WHERE ${notErased(id)} AND EXISTS (SELECT 1 FROM eval_trials WHERE ${isOpen})`),
     sql`UPDATE eval_trials SET outcome = ${outcomeOf(grades)}, due_at = ${items.length > 0 ? Date.now() + GRADE_EXPIRES_MS : null},
       task_id = ${id}, case_id = ${trial.case.id}, tags = ${JSON.stringify([...new Set(trial.case.tags)])},
