@@ -49,8 +49,6 @@ const search = [
   "CREATE INDEX memory_index_by_model ON memory_index (tenant, model)",
   "CREATE INDEX memory_index_by_version ON memory_index (version)",
   "CREATE VIRTUAL TABLE memory_words USING fts5(terms, content='', columnsize=0, detail=none, tokenize=ascii)",
-  // Without it a deleted memory's words stay in the index's pages until they happen to be merged.
-  "INSERT INTO memory_words (memory_words, rank) VALUES ('secure-delete', 1)",
   "CREATE VIRTUAL TABLE memory_word_counts USING fts5vocab(memory_words, row)",
   `CREATE TABLE memory_embedders (
     tenant TEXT PRIMARY KEY, setup TEXT, model TEXT, dimensions INTEGER, baseline REAL, due_at INTEGER) WITHOUT ROWID`,

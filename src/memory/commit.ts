@@ -5,7 +5,7 @@ import { DAY_MS } from "../common/time.ts";
 import { type Database, type Statement, sql, when } from "../db/database.ts";
 import { type Draft, type Memory, oneOf, STATEMENT_KINDS, type Status } from "./memory.ts";
 import type { MemoryScope } from "./scope.ts";
-import { addToIndex, inParameters, removeFromIndex, removeUnscrubbed, SCRUBBED_CHARS } from "./search-index.ts";
+import { addToIndex, inParameters, removeFromIndex, startScrubbing } from "./search-index.ts";
 import type { Embedding } from "./vectors.ts";
 
 export const WEEK_MS = 7 * DAY_MS;
@@ -119,10 +119,6 @@ function statementsOf(plan: Commit): Statement[] {
   const now = Date.now();
   const isSearched = (kind: string, status: Status): boolean => status === "active" && kind !== "profile";
   const leaving = moves.filter(({ memory, to }) => memory.status === "active" && to !== "active");
-  const remove =
-    leaving.reduce((sum, { memory }) => sum + memory.text.length, 0) > SCRUBBED_CHARS
-      ? removeUnscrubbed
-      : removeFromIndex;
   const entering = [
     ...added.filter(({ kind, status }) => isSearched(kind, status)),
     ...moves
@@ -150,12 +146,13 @@ function statementsOf(plan: Commit): Statement[] {
     ),
     ...addToIndex(scope.tenant, entering),
     ...(plan.whileBothIndexed ? [plan.whileBothIndexed] : []),
-    ...(leaving.length > 0 ? remove(oneOf(leaving.map(({ memory }) => memory.id))) : []),
+    ...(leaving.length > 0 ? removeFromIndex(oneOf(leaving.map(({ memory }) => memory.id))) : []),
   ];
 }
 
 /** False, with nothing written, when the scope has moved on, the condition fails, or the user is being erased. */
 export async function commit(db: Database, plan: Commit): Promise<boolean> {
+  await startScrubbing(db);
   try {
     await db.batch(statementsOf(plan));
     return true;

@@ -6,9 +6,10 @@ import { eraseIndex } from "../tasks/task-index.ts";
 import { withTask } from "../tasks/task-object.ts";
 import { eraseSpans } from "../traces/store.ts";
 import { eraseUserDeliveries } from "../webhooks/deliveries.ts";
+import { blankCases } from "./cases.ts";
 import { deleteMemories } from "./forget.ts";
 import { type MemoryScope, userScope } from "./scope.ts";
-import { scrubbable } from "./search-index.ts";
+import { scrubbable, scrubFromIndex } from "./search-index.ts";
 
 const ROWS = 250;
 const TASKS = 20;
@@ -30,7 +31,7 @@ async function eraseRows(db: Database, { id }: MemoryScope): Promise<Erasure["st
   const erasing = sql`(SELECT scope_id FROM user_erasures WHERE scope_id = ${id} AND stage = 'memories')`;
   const first = sql`SELECT seq, id, text FROM memories WHERE scope_id = ${erasing} ORDER BY seq LIMIT ${ROWS}`;
   const outcomes = await db.batch<Pick<Erasure, "stage">[]>([
-    ...deleteMemories(sql`(SELECT id FROM ${scrubbable(first)})`),
+    ...deleteMemories(sql`(SELECT id FROM ${scrubbable(first)})`, scrubFromIndex),
     sql`DELETE FROM memory_changes WHERE seq IN (SELECT seq FROM memory_changes WHERE scope_id = ${erasing} LIMIT ${ROWS})`,
     sql`UPDATE user_erasures SET stage = 'tasks' WHERE scope_id = ${erasing}
       AND NOT EXISTS (SELECT 1 FROM memories WHERE scope_id = ${id}) AND NOT EXISTS (SELECT 1 FROM memory_changes WHERE scope_id = ${id})`,
@@ -50,6 +51,7 @@ async function eraseTasks(
   if (tasks.length === 0) {
     await db.batch([
       eraseUserDeliveries(tenant, user),
+      blankCases(tenant, user),
       sql`DELETE FROM spend WHERE tenant = ${tenant} AND user = ${user}`,
       sql`UPDATE user_erasures SET stage = 'done', user = NULL, due_at = NULL
         WHERE scope_id = ${userScope(tenant, user).id} AND erased_at = ${erased_at} AND stage = 'tasks'`,

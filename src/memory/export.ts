@@ -1,12 +1,16 @@
 import { z } from "zod";
-import { type Cursor, decodeCursor, type Page, type PageRequest } from "../common/page.ts";
-import { sql } from "../db/database.ts";
+import { jsonObject } from "../catalog/schemas/fields.ts";
+import type { JsonObject } from "../common/json.ts";
+import { type Cursor, decodeCursor, type Page, type PageRequest, toPage } from "../common/page.ts";
+import { type Database, sql, when } from "../db/database.ts";
 import type { Services } from "../services.ts";
 import { type PublicEvent, publicEventSchema } from "../tasks/public-events.ts";
 import { listTasks } from "../tasks/task-index.ts";
 import { withTask } from "../tasks/task-object.ts";
 import { taskSchema } from "../tasks/view.ts";
 import { spanSchema } from "../traces/spans.ts";
+import { type DeliveryRow, deliverySchema, deliveryView } from "../webhooks/deliveries.ts";
+import { selectCases } from "./cases.ts";
 import { changeSchema, listChanges } from "./changes.ts";
 import { memorySchema } from "./memory.ts";
 import { profileSchema, readProfile } from "./profile.ts";
@@ -15,6 +19,7 @@ import { userScope } from "./scope.ts";
 
 /** A task comes with all its events, so a page holds few. */
 const TASKS_A_PAGE = 10;
+const DELIVERIES_A_PAGE = 10;
 const EVENTS_A_CALL = 1000;
 
 const spendSchema = z.object({
@@ -30,6 +35,8 @@ export const exportSchema = z.object({
   memories: z.array(memorySchema),
   changes: z.array(changeSchema),
   tasks: z.array(exportedTask),
+  deliveries: z.array(deliverySchema.extend({ payload: z.string().nullable() })),
+  cases: z.array(jsonObject),
   next_cursor: z.string().nullable(),
 });
 type UserExport = z.infer<typeof exportSchema>;
@@ -49,7 +56,26 @@ function readWhole({ env }: Services, tenant: string, id: string): Promise<UserE
   });
 }
 
-/** The three lists are paged side by side. The cursor holds the cursor of each, or "" for one that has ended. */
+/** What arrived for the user and is in no task's events. */
+async function listUndelivered(
+  db: Database,
+  tenant: string,
+  user: string,
+  { limit, cursor }: PageRequest,
+): Promise<Page<UserExport["deliveries"][number]>> {
+  const rows = await db.all<DeliveryRow & { position: number }>(sql`
+    SELECT rowid AS position, * FROM deliveries WHERE tenant = ${tenant} AND user = ${user}
+    AND (task_id IS NULL OR payload IS NOT NULL) ${when(cursor, sql`AND rowid < ${cursor?.[0] ?? 0}`)}
+    ORDER BY rowid DESC LIMIT ${limit + 1}`);
+  return toPage(
+    rows,
+    limit,
+    (row) => [row.position],
+    (row) => ({ ...deliveryView(row), payload: row.payload }),
+  );
+}
+
+/** The four lists are paged side by side. The cursor holds the cursor of each, or "" for one that has ended. */
 export async function exportUser(
   services: Services,
   tenant: string,
@@ -67,7 +93,11 @@ export async function exportUser(
   const tasks = await page(2, (cursor) =>
     listTasks(db, tenant, { user, limit: Math.min(limit, TASKS_A_PAGE), cursor }),
   );
-  const cursors = [memories, changes, tasks].map(({ next_cursor }) => next_cursor ?? "");
+  const deliveries = await page(3, (cursor) =>
+    listUndelivered(db, tenant, user, { limit: Math.min(limit, DELIVERIES_A_PAGE), cursor }),
+  );
+  const cases = cursor ? [] : await db.all<{ body: string }>(selectCases(tenant, user));
+  const cursors = [memories, changes, tasks, deliveries].map(({ next_cursor }) => next_cursor ?? "");
   return {
     user,
     profile: (await readProfile(db, tenant, user)) ?? null,
@@ -77,6 +107,8 @@ export async function exportUser(
     memories: memories.data,
     changes: changes.data,
     tasks: (await Promise.all(tasks.data.map(({ id }) => readWhole(services, tenant, id)))).flat(),
+    deliveries: deliveries.data,
+    cases: cases.map(({ body }) => JSON.parse(body) as JsonObject),
     next_cursor: cursors.some(Boolean) ? Buffer.from(JSON.stringify(cursors)).toString("base64url") : null,
   };
 }

@@ -38,6 +38,14 @@ async function effectsOf(
   };
 }
 
+/** When a flush of the task last wrote something, or 0. */
+export async function lastFlushAt(db: Database, taskId: string): Promise<number> {
+  const row = await db.first<{ at: number | null }>(
+    sql`SELECT max(created_at) AS at FROM memories WHERE task_id = ${taskId}`,
+  );
+  return row?.at ?? 0;
+}
+
 /**
  * Learns from a successful run. It takes effect once however often it is called, and writes nothing unless it
  * succeeds. A run with a user writes to that user alone, so that nothing of theirs reaches a shared pool.

@@ -2,9 +2,9 @@ import { type Statement, sql } from "../db/database.ts";
 import { removeFromIndex } from "./search-index.ts";
 
 /** Deletes memories outright. `ids` is a subquery on `memories` that gives the same rows each time it runs. */
-export function deleteMemories(ids: Statement): Statement[] {
+export function deleteMemories(ids: Statement, unindex: typeof removeFromIndex = removeFromIndex): Statement[] {
   return [
-    ...removeFromIndex(ids),
+    ...unindex(ids),
     sql`DELETE FROM memory_retirements WHERE memory_id IN ${ids}`,
     sql`DELETE FROM memories WHERE id IN ${ids}`,
   ];

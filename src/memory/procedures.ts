@@ -32,7 +32,7 @@ export interface Procedure {
   calls: string[];
 }
 
-export function procedureOf({ agent, calls, turns }: FinishedRun): Procedure | undefined {
+export function procedureOf({ agent, calls, turns, summaries }: FinishedRun): Procedure | undefined {
   const steps = calls
     .filter(({ outcome }) => outcome === "ok")
     .filter(({ tool }, index, all) => tool !== all[index - 1]?.tool);
@@ -40,7 +40,7 @@ export function procedureOf({ agent, calls, turns }: FinishedRun): Procedure | u
   return {
     key: digest([agent, steps.map(({ tool }) => tool)]),
     agent,
-    request: preview(turns.find(({ role }) => role === "user")?.text ?? "", 300),
+    request: preview(turns.find(({ role }) => role === "user")?.text ?? summaries[0] ?? "", 300),
     calls: steps.map(({ tool, args }) => `${tool}(${preview(args, 100)})`),
   };
 }

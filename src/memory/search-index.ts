@@ -1,6 +1,7 @@
 // The search index. `memory_index` has one row for each active memory, and `memory_words` has that row's terms
 // unless its version is 0. FTS5 keeps no copy of them and must be given the same terms back to delete a row, so
 // both tables are written only here, and always from the stored terms.
+import { messageOf } from "../common/result.ts";
 import { words } from "../common/words.ts";
 import { type Database, type Statement, sql } from "../db/database.ts";
 import { type Memory, oneOf } from "./memory.ts";
@@ -10,8 +11,12 @@ import { type Embedding, encodeVector } from "./vectors.ts";
 const INDEX_VERSION = 1;
 const REBUILD_BATCH = 500;
 const REBUILDS_AT_ONCE = 4;
-/** Scrubbing words from the index's pages is slow, and D1 serves nobody else meanwhile: this much text at a time. */
-export const SCRUBBED_CHARS = 50_000;
+/**
+ * Scrubbing words from the index's pages is a hundred times slower than marking them deleted, and D1 serves nobody
+ * else meanwhile: this much text at a time. It is in bytes, since Chinese has far more terms to a character.
+ */
+const SCRUBBED_BYTES = 50_000;
+const TEXT_BYTES = sql`length(CAST(text AS BLOB))`;
 /** Keeps a parameter under D1's 2 MB even at three bytes a character. */
 const PARAMETER_CHARS = 500_000;
 
@@ -110,22 +115,40 @@ export function inheritVectors(pairs: readonly { from: string; to: string }[]): 
     WHERE key = old.heir`;
 }
 
-/** `ids` is a subquery. Memories that are not in the index are passed over. */
-export function removeFromIndex(ids: Statement): Statement[] {
+let isScrubbing = false;
+
+/**
+ * Without this option a deleted memory's words stay in the index's pages until those happen to be merged. It is no
+ * part of the migration, because Cloudflare does not document it, and a migration that fails stops the whole Worker.
+ */
+export async function startScrubbing(db: Database): Promise<void> {
+  if (isScrubbing) return;
+  try {
+    await db.all(sql`INSERT INTO memory_words (memory_words, rank) VALUES ('secure-delete', 1)`);
+    isScrubbing = true;
+  } catch (error) {
+    console.warn(`Deleted words may stay in the search index's pages: ${messageOf(error)}`);
+  }
+}
+
+/** `ids` is a subquery of no more than `scrubbable` gives. Memories that are not in the index are passed over. */
+export function scrubFromIndex(ids: Statement): Statement[] {
   const keys = keysOf(ids);
   return [...unpost(keys), sql`DELETE FROM memory_index WHERE key IN ${keys}`];
 }
 
-/** Like `removeFromIndex`, and several times faster, but the words stay in the pages until those are next merged. */
-export function removeUnscrubbed(ids: Statement): Statement[] {
-  const scrub = (on: Statement): Statement =>
-    sql`INSERT INTO memory_words (memory_words, rank) VALUES ('secure-delete', ${on})`;
-  return [scrub(sql`0`), ...removeFromIndex(ids), scrub(sql`1`)];
+/** For any number of memories. When they are too many to scrub, their words stay until the pages are next merged. */
+export function removeFromIndex(ids: Statement): Statement[] {
+  const set = (value: Statement): Statement =>
+    sql`INSERT INTO memory_words (memory_words, rank) SELECT 'secure-delete', ${value}
+      WHERE (SELECT v FROM memory_words_config WHERE k = 'secure-delete') != ${value}`;
+  const size = sql`(SELECT total(${TEXT_BYTES}) FROM memories WHERE id IN ${ids})`;
+  return [sql`${set(sql`0`)} AND ${size} > ${SCRUBBED_BYTES}`, ...scrubFromIndex(ids), set(sql`1`)];
 }
 
 /** The first rows of a query that has `seq` and `text`, up to what may be scrubbed at a time. */
 export function scrubbable(rows: Statement): Statement {
-  return sql`(SELECT *, sum(length(text)) OVER (ORDER BY seq) - length(text) AS earlier FROM (${rows})) WHERE earlier < ${SCRUBBED_CHARS}`;
+  return sql`(SELECT *, sum(${TEXT_BYTES}) OVER (ORDER BY seq) - ${TEXT_BYTES} AS earlier FROM (${rows})) WHERE earlier < ${SCRUBBED_BYTES}`;
 }
 
 /** False when no row is stale. */

@@ -2,22 +2,25 @@ import { type Database, type Statement, sql } from "../db/database.ts";
 import { type Move, type Retirement, retire } from "./commit.ts";
 import { type Draft, type Memory, oneOf, sourcesOf } from "./memory.ts";
 
-/** The memories, what has superseded them since, and the turns that any of those were drawn from. */
+/** The memories, what has superseded them since, and all that any of those were made from. */
 export function selectWithKin(ids: readonly string[]): Statement {
   return sql`
-    WITH RECURSIVE line(id) AS (
-      SELECT * FROM ${oneOf(ids)} UNION SELECT m.superseded_by FROM line CROSS JOIN memories m USING (id))
-    SELECT * FROM memories WHERE id IN (
-      SELECT id FROM line UNION SELECT value FROM line CROSS JOIN memories m USING (id) CROSS JOIN json_each(m.sources))`;
+    WITH RECURSIVE
+      line(id) AS (
+        SELECT * FROM ${oneOf(ids)} UNION SELECT m.superseded_by FROM line CROSS JOIN memories m USING (id)),
+      kin(id) AS (
+        SELECT id FROM line UNION SELECT value FROM kin CROSS JOIN memories m USING (id) CROSS JOIN json_each(m.sources))
+    SELECT * FROM memories WHERE id IN (SELECT id FROM kin)`;
 }
 
-/** A fact leaves together with the turns that stated it, or recall would still find it in them. */
+/** A fact leaves together with the turns that stated it, or recall would still find it in them. So does a summary. */
 export function withItsTurns(memory: Memory, kin: readonly Memory[]): Memory[] {
-  const sources = sourcesOf(memory);
-  return [
-    memory,
-    ...kin.filter(({ id, kind, status }) => kind === "episode" && status === "active" && sources.includes(id)),
-  ];
+  const byId = new Map(kin.map((each) => [each.id, each]));
+  const behind = (made: Memory): Memory[] =>
+    sourcesOf(made)
+      .flatMap((id) => byId.get(id) ?? [])
+      .flatMap((source) => [source, ...behind(source)]);
+  return [memory, ...new Set(behind(memory).filter(({ kind, status }) => kind === "episode" && status === "active"))];
 }
 
 /**

@@ -1,6 +1,6 @@
-import type { Recorded } from "../agent/events.ts";
 import { definitionsOf, type TaskState } from "../agent/state.ts";
-import { type FinishedRun, flushRun } from "../memory/flush.ts";
+import { updated } from "../agent/working-memory.ts";
+import { type FinishedRun, flushRun, lastFlushAt } from "../memory/flush.ts";
 import { spokenText } from "../prompt/input.ts";
 import type { ErrandContext } from "./errand.ts";
 import { helperModels } from "./helper-models.ts";
@@ -17,58 +17,84 @@ const OWN_TOOLS = new Set(["update_working_memory", "read_archive", "load_skill"
 /** An outage is waited out, but a model that keeps answering in the wrong form is not paid for long. */
 const MAX_PAID_CALLS = 4;
 
-type Gathered = Pick<FinishedRun, "turns" | "summaries" | "calls" | "recalled">;
+type Gathered = Pick<FinishedRun, "turns" | "summaries" | "facts" | "calls" | "recalled">;
 
-/** Takes what was said, and never a tool's result or the runtime's own text, so that nothing is learned from those. */
-function gather({ journal }: ErrandContext, run: Gathered, event: Recorded): void {
-  if (event.type === "message.joined") {
-    const message = journal.event(event.message);
-    if (message?.type === "message.received")
-      run.turns.push({ role: "user", text: spokenText(message), at: message.at });
-    run.recalled.push(...(event.memories ?? []).map(({ line }) => line));
-  } else if (event.type === "model.replied" && event.purpose !== "summary" && event.reply.calls.length === 0) {
-    // An answer that was sent back for correction is replaced by the one that followed.
-    if (run.turns.at(-1)?.role === "assistant") run.turns.pop();
-    run.turns.push({ role: "assistant", text: event.reply.text, at: event.at });
-  } else if (event.type === "context.compacted" && event.summary) run.summaries.push(event.summary);
-  else if (event.type === "tool.finished" && event.tool === "search_memory")
-    run.recalled.push(...event.text.split("\n"));
-  else if (event.type === "tool.finished" && !OWN_TOOLS.has(event.tool))
-    run.calls.push({ tool: event.tool, args: event.args_preview, outcome: event.outcome });
+/** What the prompt held from memory as the run began. It is not recalled again, and the assistant may still repeat it. */
+function recalledBefore({ state, journal }: ErrandContext, from: number): string[] {
+  const lines = state.prefix?.profile?.split("\n").slice(1, -1).filter(Boolean) ?? [];
+  for (const { seq, memories = [] } of journal.ofType(["message.joined"], state.recalled[0]?.seq ?? from)) {
+    if (seq >= from) break;
+    lines.push(...memories.map(({ line }) => line));
+  }
+  return lines;
+}
+
+/**
+ * Takes what was said, and never a tool's result or the runtime's own text, so that nothing is learned from those.
+ * Working facts count only if this run set them: the others may be a failed run's, or since withdrawn by a person.
+ */
+function gather(context: ErrandContext, from: number, to: number): Gathered {
+  const { state, journal } = context;
+  const run: Gathered = { turns: [], summaries: [], facts: {}, calls: [], recalled: recalledBefore(context, from) };
+  const questions = new Map<string, string>();
+  let working = { ...state.working, facts: run.facts };
+  // An answer that was sent back for correction is replaced by the one that followed.
+  let answer: Gathered["turns"] = [];
+  for (const event of journal.after(from - 1)) {
+    if (event.seq >= to) break;
+    const { at } = event;
+    if (event.type === "message.joined") {
+      const message = journal.event(event.message);
+      run.recalled.push(...(event.memories ?? []).map(({ line }) => line));
+      if (message?.type !== "message.received") continue;
+      if (!state.task.lineage) run.turns.push(...answer, { role: "user", text: spokenText(message), at: message.at });
+      // A child's assignment is written by a model or a workflow, so it is never taken for the user's words.
+      else if (message.seq === state.goal_seq) run.summaries.push(spokenText(message));
+      answer = [];
+    } else if (event.type === "model.replied" && event.purpose !== "summary" && event.reply.calls.length === 0)
+      answer = [{ role: "assistant", text: event.reply.text, at }];
+    else if (event.type === "context.compacted" && event.summary) run.summaries.push(event.summary);
+    else if (event.type === "working_memory.updated") working = updated(working, event.update);
+    else if (event.type === "pending.opened" && event.item.kind === "question")
+      questions.set(event.call, event.item.message ?? "");
+    else if (event.type === "tool.finished") {
+      const { tool, text, outcome } = event;
+      const question = questions.get(event.call);
+      if (question !== undefined && outcome === "ok")
+        run.turns.push({ role: "assistant", text: question, at }, { role: "user", text, at });
+      if (tool === "search_memory") run.recalled.push(...text.split("\n"));
+      else if (!OWN_TOOLS.has(tool)) run.calls.push({ tool, args: event.args_preview, outcome });
+    }
+  }
+  return { ...run, turns: [...run.turns, ...answer], facts: working.facts };
 }
 
 /** Flushes the run that the event `seq` completed or accepted to long-term memory. */
 export async function remember(context: ErrandContext, { run, seq }: { run: number; seq: number }): Promise<void> {
   const { state, journal, services } = context;
-  const { id: task_id, tenant, user, lineage } = state.task;
+  const { id: task_id, tenant, user } = state.task;
   const { name: agent, memory } = definitionsOf(state).agent;
   const ending = journal.event(seq);
   if (!ending || memory.write === "off") return;
 
-  const gathered: Gathered = { turns: [], summaries: [], calls: [], recalled: [] };
-  for (const event of journal.after(ending.type === "run.completed" ? ending.from_seq - 1 : 0)) {
-    if (event.seq >= seq) break;
-    gather(context, gathered, event);
-  }
-  // A child's turns are its assignment and the result that was accepted. The drafts between are not to be learned.
-  if (lineage) gathered.turns.splice(1, gathered.turns.length - 2);
-  const finished = {
-    tenant,
-    task_id,
-    run,
-    agent,
-    user,
-    pools: memory.pools,
-    write: memory.write,
-    at: ending.at,
-    facts: state.working.facts,
-    ...gathered,
+  const gathered = gather(context, ending.type === "run.completed" ? ending.from_seq : 1, seq);
+  const finished = { tenant, task_id, run, agent, user, pools: memory.pools, write: memory.write, at: ending.at };
+  const paidSince = (time: number): number =>
+    [...journal.ofType(["model.helped"], seq)].filter(
+      ({ purpose, usage, since }) => purpose === "memory" && usage.output_tokens > 0 && since >= time,
+    ).length;
+  const models = helperModels(context, true);
+  let paidBeforeLastCall = 0;
+  const ask: typeof models.ask = (system, text) => {
+    paidBeforeLastCall = paidSince(0);
+    return models.ask(system, text);
   };
-  const flushed = await flushRun(services, finished, helperModels(context, true));
+  const flushed = await flushRun(services, { ...finished, ...gathered }, { ...models, ask });
   if (flushed.ok) return;
-  const paid = [...journal.ofType(["model.helped"], seq)].filter(
-    ({ purpose, usage }) => purpose === "memory" && usage.output_tokens > 0,
-  );
-  if (paid.length < MAX_PAID_CALLS) throw new Error(flushed.problem.message);
-  console.warn(`Run ${run} of ${task_id} was not flushed to memory: ${flushed.problem.message}`);
+
+  const { code, message } = flushed.problem;
+  const answeredBadly = code === "model_failed" && paidSince(0) > paidBeforeLastCall;
+  // The flushes of earlier runs may have made their calls after this run ended.
+  if (!answeredBadly || paidSince(await lastFlushAt(services.db, task_id)) < MAX_PAID_CALLS) throw new Error(message);
+  console.warn(`Run ${run} of ${task_id} was not flushed to memory: ${message}`);
 }
