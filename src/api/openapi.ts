@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { isObject, type Json, type JsonObject } from "../common/json.ts";
+import { chatRequestSchema } from "../doors/chat-request.ts";
+import { connectionSchema } from "../doors/mcp-tools.ts";
 import { taskSchema } from "../tasks/view.ts";
 import { errorSchema } from "./errors.ts";
 import type { Route } from "./route.ts";
@@ -78,6 +80,80 @@ function operation(route: Route, schemas: Schemas): JsonObject {
   };
 }
 
+/** The routes outside /v1 follow other parties' protocols, whose replies are named here and not spelt out. */
+function doorPaths(schemas: Schemas): Record<string, JsonObject> {
+  const object = z.looseObject({});
+  const json = (schema: z.ZodType): Record<string, z.ZodType> => ({ "application/json": schema });
+  const orStream = { ...json(object), "text/event-stream": z.string() };
+  const keyWith = (...scopes: string[]): Json => scopes.map((scope) => ({ key: [scope] }));
+  const takes = (byType: Record<string, z.ZodType>): Json => ({
+    required: true,
+    content: schemas.content(byType, "input"),
+  });
+  const gives = (description: string, byType: Record<string, z.ZodType>, error: z.ZodType = object): Json => ({
+    200: { description, content: schemas.content(byType, "output") },
+    default: { description: "An error", content: schemas.content(json(error), "output") },
+  });
+  const fired = z.union([
+    z.object({ task_id: z.string() }),
+    z.object({ skipped: z.literal(true) }),
+    z.object({ challenge: z.string() }),
+  ]);
+  return {
+    "/hooks/{tenant}/{name}": {
+      post: {
+        operationId: "receiveDelivery",
+        summary: "Give a trigger a delivery",
+        description: "Needs no key. The sender proves itself by the trigger's scheme.",
+        security: [],
+        parameters: schemas.parameters(z.object({ tenant: z.string(), name: z.string() }), "path"),
+        requestBody: takes({
+          ...json(z.unknown()),
+          "application/x-www-form-urlencoded": object,
+          "text/plain": z.string(),
+        }),
+        responses: gives("Stored, skipped, or Slack's challenge", json(fired), errorSchema),
+      },
+    },
+    "/openai/v1/chat/completions": {
+      post: {
+        operationId: "createChatCompletion",
+        summary: "Run an agent by OpenAI's protocol",
+        security: keyWith("run"),
+        requestBody: takes(json(chatRequestSchema)),
+        responses: gives("A chat completion or its chunks, in OpenAI's form", orStream),
+      },
+    },
+    "/openai/v1/models": {
+      get: {
+        operationId: "listChatModels",
+        summary: "List the agents as OpenAI's models",
+        security: keyWith("run", "read"),
+        responses: gives("A list in OpenAI's form", json(object)),
+      },
+    },
+    "/openai/v1/models/{model}": {
+      get: {
+        operationId: "getChatModel",
+        summary: "Read one agent as OpenAI's model",
+        security: keyWith("run", "read"),
+        parameters: schemas.parameters(z.object({ model: z.string() }), "path"),
+        responses: gives("A model in OpenAI's form", json(object)),
+      },
+    },
+    "/mcp": {
+      post: {
+        operationId: "callMcp",
+        summary: "Reach agents and workflows as MCP tools, over Streamable HTTP",
+        security: keyWith("run"),
+        parameters: schemas.parameters(connectionSchema, "query"),
+        requestBody: takes(json(object)),
+        responses: gives("A JSON-RPC reply", orStream),
+      },
+    },
+  };
+}
+
 export function openApiDocument(routes: readonly Route[]): JsonObject {
   const schemas = new Schemas();
   const open = (operationId: string, summary: string): JsonObject => ({
@@ -86,6 +162,7 @@ export function openApiDocument(routes: readonly Route[]): JsonObject {
   const paths: Record<string, JsonObject> = {
     "/health": open("getHealth", "Whether the Worker is up"),
     "/openapi.json": open("getOpenApi", "This document"),
+    ...doorPaths(schemas),
   };
   for (const route of routes)
     paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: operation(route, schemas) };

@@ -1,7 +1,17 @@
+import { z } from "zod";
+import { text } from "../catalog/schemas/fields.ts";
 import type { JsonObject } from "../common/json.ts";
+import { MAX_USER_CHARS } from "../tasks/input.ts";
 import type { Offer } from "./offers.ts";
 
 export const GET_TASK = "get_task";
+
+/** The query of `/mcp`. */
+export const connectionSchema = z.strictObject({
+  user: text.max(MAX_USER_CHARS).optional(),
+  // MCP clients give up on a request after 60 seconds.
+  wait: z.coerce.number().min(0).max(120).default(50),
+});
 
 export interface McpTool {
   name: string;

@@ -18,6 +18,9 @@ const ANNOUNCED = {
   "run.cancelled": "cancelled",
 } as const;
 
+/** How long a run relies on having seen that its tenant has no webhook. */
+const TRUSTED_MS = 60_000;
+
 /** One event, for one receiver. `webhook` is null for the task's own `webhook_url`. */
 export interface Parcel {
   id: string;
@@ -38,12 +41,15 @@ function isAnnounced(event: Recorded): event is Extract<Recorded, { type: keyof 
 }
 
 /**
- * A run learns as it starts whether its tenant has webhooks, so a tenant with none pays nothing here. A task that
- * has waited may have done so for days, and looks again as it ends.
+ * A run learns as it starts whether its tenant has webhooks, so a tenant with none pays nothing here. After a wait
+ * or a long run that may be out of date, and it looks again. A fork has its source's metadata, by which a webhook
+ * would post into a real thread.
  */
-export function mayHaveListeners(event: Recorded, { task, definitions, has_waited }: TaskState): boolean {
-  if (!isAnnounced(event) || task.lineage || task.trial) return false;
-  return Boolean(task.webhook_url || definitions?.has_webhooks || (has_waited && event.type !== "run.waiting"));
+export function mayHaveListeners(event: Recorded, { task, definitions, has_waited, run }: TaskState): boolean {
+  if (!isAnnounced(event) || task.lineage || task.trial || task.fork) return false;
+  if (task.webhook_url || definitions?.has_webhooks) return true;
+  if (event.type === "run.waiting") return event.at - run.since > TRUSTED_MS;
+  return has_waited || event.at - event.since > TRUSTED_MS;
 }
 
 /** The task as it was at the event. */

@@ -1,6 +1,7 @@
 import type { WebhookDefinition } from "../catalog/schemas/webhook.ts";
 import { holds } from "../common/expression.ts";
 import { asText, parseJson } from "../common/json.ts";
+import { parsePlaceholders } from "../common/placeholders.ts";
 import { fail, messageOf, ok, type Result } from "../common/result.ts";
 import { retryAfterMs } from "../common/retry-after.ts";
 import { renderTemplate } from "../common/template.ts";
@@ -99,6 +100,12 @@ async function attempt(
   }
 }
 
+/** Where each task has its own address, a 410 speaks of that one alone, as GitHub's does of a deleted issue. */
+function hasOneAddress({ url }: WebhookDefinition): boolean {
+  const parts = parsePlaceholders(url);
+  return parts.ok && parts.value.every(({ kind }) => kind !== "expression");
+}
+
 /** Makes one attempt, with the webhook as it is now. Gives what follows: its log entry, and the next attempt. */
 export async function sendWebhook(context: ErrandContext, parcel: Parcel): Promise<Queued[]> {
   const { state, services } = context;
@@ -110,7 +117,8 @@ export async function sendWebhook(context: ErrandContext, parcel: Parcel): Promi
   }
   const { error, response_status, isFinal, retry_after_ms } = await attempt(context, parcel.id, announcement, webhook);
   // If this is lost, the next 410 does it.
-  if (webhook && response_status === 410) await archiveWebhook(services.db, webhook).catch(console.warn);
+  if (webhook && response_status === 410 && hasOneAddress(webhook))
+    await archiveWebhook(services.db, webhook).catch(console.warn);
 
   const tried = { ...parcel, attempts: parcel.attempts + 1 };
   const delay = error === null || isFinal ? null : retryDelayMs(tried.attempts, retry_after_ms);

@@ -218,6 +218,9 @@ describe.each([
     const running = await (await connect(world.api.key, "?wait=0")).use("agent_agent", { input: "Go" });
     const { task_id } = running.structuredContent;
     expect(running.content[0].text).toContain(`${task_id} is still running`);
+    const runner = await connect((await world.keyWith("run")).key, "?wait=0");
+    const [unread] = (await runner.use("agent_agent", { input: "Go" })).content;
+    expect(unread.text).toMatch(/still running. Do not start it again.$/);
     held.open();
     const mcp = await connect(world.api.key);
     const waiting = await mcp.use("get_task", { task_id });

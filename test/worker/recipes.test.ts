@@ -1,8 +1,11 @@
 // The recipes' own files, against stand-ins for Slack and GitHub that send the bot's posts back as the real ones do.
-import { globSync, readFileSync } from "node:fs";
+import { execFile } from "node:child_process";
+import { cpSync, globSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { promisify } from "node:util";
 import { sign } from "@octokit/webhooks-methods";
-import { expect, inject, test } from "vitest";
+import { expect, inject, onTestFinished, test } from "vitest";
 import { runDeliveries } from "../../bench/deliveries.ts";
 import { call, client, eventually, inTurn, useReins } from "../support/harness.ts";
 import { deliveries, slackHeaders } from "../support/hooks.ts";
@@ -11,17 +14,16 @@ const reins = useReins();
 const SECRET = "signing-secret";
 const secrets = (values) => Object.fromEntries(Object.entries(values).map(([name, value]) => [name, { value }]));
 
+/** Loads a copy with the CLI, the service's address replaced by its stand-in's. */
 async function apply(world, recipe, host) {
-  const folder = join(import.meta.dirname, "../../examples/recipes", recipe);
-  for (const kind of ["tools", "agents", "triggers", "webhooks"]) {
-    for (const file of globSync("*.yaml", { cwd: join(folder, kind) })) {
-      const text = readFileSync(join(folder, kind, file), "utf8").replace(host, `${reins.backend.url}/${world.tenant}`);
-      const saved = await world.api.put(`/v1/${kind}/${file.replace(".yaml", "")}`, text, {
-        "content-type": "application/yaml",
-      });
-      expect(saved.warnings).toEqual([]);
-    }
-  }
+  const folder = mkdtempSync(join(tmpdir(), "reins-recipe-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  cpSync(join("examples/recipes", recipe), folder, { recursive: true });
+  for (const file of globSync(join(folder, "*/*.yaml")))
+    writeFileSync(file, readFileSync(file, "utf8").replaceAll(host, `${reins.backend.url}/${world.tenant}`));
+  const env = { REINS_URL: reins.url, REINS_KEY: world.api.key };
+  const { stdout } = await promisify(execFile)(process.execPath, ["cli/main.ts", "apply", folder, "--json"], { env });
+  expect(JSON.parse(stdout)).toMatchObject({ errors: [], warnings: [] });
   return async (body, headers) =>
     (await client(reins.url).send("POST", `/hooks/${world.tenant}/${recipe}`, body, headers)).body;
 }
@@ -102,9 +104,6 @@ test("GitHub triage labels and comments, follows the issue, and ignores its own 
   await eventually(() => echoes).toEqual([{ skipped: true }, { skipped: true }]);
   const onPull = { action: "created", comment: { body: "Hi" }, issue: { ...issue, pull_request: {} } };
   expect(await emit("issue_comment", onPull)).toEqual({ skipped: true });
-  const fork = await world.api.post(`/v1/tasks/${first.task_id}/fork?wait=60`, { step: 2 });
-  expect(fork.status).toBe("completed");
-  await eventually(async () => (await world.object(fork.id, "state")).alarm_in_ms).toBe(null);
   expect(world.sent("repos").map(({ url, args }) => [url.pathname.split("/repos/")[1], args])).toEqual([
     ["acme/shop/issues/7/labels", { labels: ["bug"] }],
     ["acme/shop/issues/7/comments", { body: "<!-- reins-triage -->\nWhich version?" }],

@@ -62,6 +62,47 @@ test("a tenant's first webhook hears of a task that was already waiting", async 
   await eventually(() => world.sent("hook").map(({ args }) => args.type)).toEqual(["task.cancelled"]);
 });
 
+test("a tenant's first webhook hears of a long run that was under way", async () => {
+  const held = gate();
+  const world = await reins.world({
+    script: steps(held.hold(call("pay")), "Paid"),
+    tools: { pay: { approval: true } },
+  });
+  await world.start();
+  await held.reached;
+  await listen(world, "hook");
+  await reins.skip(61_000);
+  held.open();
+  await eventually(() => world.sent("hook").map(({ args }) => args.type)).toEqual(["task.waiting"]);
+});
+
+test("an eval's trial and a fork send nothing", async () => {
+  const world = await reins.world();
+  await listen(world, "hook");
+  const task = await world.run({ webhook_url: world.url("own") });
+  const fork = await world.api.post(`/v1/tasks/${task.id}/fork?wait=60`, { step: 1 });
+  await world.api.put("/v1/datasets/set", [{ id: "a", input: "Go" }]);
+  const { id } = await world.api.post("/v1/evals?wait=60", { dataset: "set", agent: "agent" });
+  const [trial] = (await world.api.get(`/v1/evals/${id}/results`)).data;
+  // With no alarm left, a task owes nothing more.
+  for (const each of [task.id, fork.id, trial.task_id]) {
+    expect((await world.api.get(`/v1/tasks/${each}`)).status).toBe("completed");
+    await eventually(async () => (await world.object(each, "state")).alarm_in_ms).toBe(null);
+  }
+  expect([...world.sent("hook"), ...world.sent("own")].map(({ args }) => args.data.id)).toEqual([task.id, task.id]);
+});
+
+test("a 410 from one task's own address leaves the webhook to the other tasks", async () => {
+  const world = await reins.world();
+  await listen(world, "issues", ({ url }) => answer(url.pathname.endsWith("/1") ? 410 : 200)(), {
+    url: `${world.url("issues")}/\${task.metadata.issue}`,
+  });
+  await world.run({ metadata: { issue: 1 } });
+  await eventually(() => statuses(world)).toEqual(["failed"]);
+  await world.run({ metadata: { issue: 2 } });
+  await eventually(() => statuses(world)).toEqual(["delivered", "failed"]);
+});
+
 test("a run that ends with a message queued behind it still reports its own output", async () => {
   const closing = gate();
   const world = await reins.world({

@@ -7,14 +7,13 @@ import {
   Server,
 } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import { json, text } from "../../catalog/schemas/fields.ts";
+import { json } from "../../catalog/schemas/fields.ts";
 import { digest, randomHex } from "../../common/hash.ts";
 import { preview } from "../../common/text.ts";
-import { GET_TASK, getTaskTool, subjectOfTool, toolOf } from "../../doors/mcp-tools.ts";
+import { connectionSchema, GET_TASK, getTaskTool, subjectOfTool, toolOf } from "../../doors/mcp-tools.ts";
 import { listOffers } from "../../doors/offers.ts";
 import { outcomeText } from "../../doors/outcome.ts";
 import { newTaskId, subjectKey } from "../../tasks/ids.ts";
-import { MAX_USER_CHARS } from "../../tasks/input.ts";
 import { submitTask } from "../../tasks/submit.ts";
 import type { TaskView } from "../../tasks/view.ts";
 import { MAX_BODY_BYTES, readJson, readText } from "../body.ts";
@@ -23,11 +22,6 @@ import type { Incoming } from "../route.ts";
 import { parse } from "../validate.ts";
 import { awaitRest, taskAddress } from "./task-calls.ts";
 
-const querySchema = z.strictObject({
-  user: text.max(MAX_USER_CHARS).optional(),
-  // MCP clients give up on a request after 60 seconds.
-  wait: z.coerce.number().min(0).max(120).default(50),
-});
 const callSchema = z.strictObject({
   input: json.refine((input) => input !== null && (typeof input !== "string" || input.trim()), "Must not be empty"),
   request_id: z.string().max(255).nullish(),
@@ -35,7 +29,7 @@ const callSchema = z.strictObject({
 });
 
 /** The user is in the URL, which the host sets, and never in the arguments, which a model writes. */
-type Caller = Incoming & z.infer<typeof querySchema>;
+type Caller = Incoming & z.infer<typeof connectionSchema>;
 
 /** A model that is given one user's connection reaches no other user's task. */
 async function ownTask(caller: Caller, id: string): Promise<TaskView> {
@@ -75,13 +69,14 @@ async function findTask(caller: Caller, args: unknown): Promise<string> {
   return (await ownTask(caller, parse(z.strictObject({ task_id: z.string() }), args).task_id)).id;
 }
 
-function resultOf(task: TaskView): CallToolResult {
+function resultOf(task: TaskView, mayRead: boolean): CallToolResult {
   const { id: task_id, status, output, stop_reason, error, pending } = task;
   const outcome = outcomeText(task);
   const said = outcome.ok ? outcome.value : outcome.problem.message;
+  const next = mayRead ? `Call ${GET_TASK} later for its result, and do not start it again.` : "Do not start it again.";
   const texts = {
-    running: [`The task ${task_id} is still running. Call ${GET_TASK} for its result, and do not start it again.`],
-    waiting: [said, `Call ${GET_TASK} later for its result, and do not start it again.`],
+    running: [`The task ${task_id} is still running. ${next}`],
+    waiting: [said, next],
     completed: [said, `task_id: ${task_id}`],
   }[status as string] ?? [said];
   return {
@@ -93,15 +88,16 @@ function resultOf(task: TaskView): CallToolResult {
 
 function serverFor(caller: Caller): Server {
   const { services, principal } = caller;
+  const mayRead = principal.scopes.includes("read");
   const server = new Server({ name: "reins", version: "1" }, { capabilities: { tools: {} } });
   server.setRequestHandler("tools/list", async () => {
     const tools = (await listOffers(services.db, principal.tenant)).map(toolOf);
-    return { tools: principal.scopes.includes("read") ? [...tools, getTaskTool] : tools };
+    return { tools: mayRead ? [...tools, getTaskTool] : tools };
   });
   server.setRequestHandler("tools/call", async ({ params: { name, arguments: args = {} } }) => {
     try {
       const id = await (name === GET_TASK ? findTask(caller, args) : submitCall(caller, name, args));
-      return resultOf(await awaitRest(caller, id, caller.wait));
+      return resultOf(await awaitRest(caller, id, caller.wait), mayRead);
     } catch (error) {
       if (error instanceof ProtocolError) throw error;
       // As a result, so that the calling model sees it and can correct its call.
@@ -114,7 +110,7 @@ function serverFor(caller: Caller): Server {
 /** Serves the revisions of 2025 and of 2026, both without sessions. */
 export async function serveMcp(incoming: Incoming): Promise<Response> {
   const { request } = incoming;
-  const caller = { ...incoming, ...parse(querySchema, Object.fromEntries(new URL(request.url).searchParams)) };
+  const caller = { ...incoming, ...parse(connectionSchema, Object.fromEntries(new URL(request.url).searchParams)) };
   const parsedBody = request.method === "POST" ? readJson(await readText(request, MAX_BODY_BYTES), true) : undefined;
   // A batch would start many tasks for one request of the key's allowance.
   if (Array.isArray(parsedBody))

@@ -1,7 +1,6 @@
 url: https://api.github.com/repos/${task.metadata.github_owner}/${task.metadata.github_repo}/issues/${task.metadata.github_issue}/comments
 events: [task.completed]
-# A fork keeps the metadata, and must not post.
-when: has(task.metadata.github_issue) && !has(task.forked_from)
+when: has(task.metadata.github_issue)
 headers:
   Authorization: "Bearer ${secrets.GITHUB_TOKEN}"
   Accept: application/vnd.github+json

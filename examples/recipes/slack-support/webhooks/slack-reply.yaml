@@ -1,7 +1,6 @@
 url: https://slack.com/api/chat.postMessage
 events: [task.completed, task.stopped, task.failed]
-# A fork keeps the metadata, and must not post.
-when: has(task.metadata.slack_thread) && !has(task.forked_from)
+when: has(task.metadata.slack_thread)
 headers:
   Authorization: "Bearer ${secrets.SLACK_BOT_TOKEN}"
   Content-Type: application/json; charset=utf-8
