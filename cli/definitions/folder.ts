@@ -122,8 +122,10 @@ async function written(kind: Kind, source: Source, into: Folder): Promise<Json> 
   const { file, text } = source;
   if (!text.trim()) refuse("The file is empty. Write the definition, or remove the file.");
   if (kind === "datasets") {
-    const { written: dataset, places } = readDataset(text, extname(file).replace(/tsv/i, "csv"));
+    const { written: dataset, places, ignored = [] } = readDataset(text, extname(file).replace(/tsv/i, "csv"));
     source.places = places;
+    for (const column of ignored)
+      into.warnings.push({ file, line: 1, path: "", message: `The column '${column}' is not one that Reins reads.` });
     return dataset;
   }
   if (DATA_FILE.test(file)) return readDefinition(text, extname(file));

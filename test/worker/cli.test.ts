@@ -125,6 +125,7 @@ describe("apply and export", () => {
     ["agents/a.json", '{\n"instructions": "x",\n"tools": 3\n}', /a\.json:3: tools: /],
     ["agents/客服.yaml", AGENT, /客服\.yaml:1: The name/],
     ["datasets/d.jsonl", '{"input": "a"}\n\n{"inptu": "b"}\n', /d\.jsonl:3: cases\.1\.inptu: /],
+    ["datasets/d.csv", "input,wanted\na,b\n", /d\.csv:1: The column 'wanted'/],
     ["agents/a.yaml", "", /a\.yaml:1: The file is empty/],
     ["agents/a.yaml.txt", AGENT, /txt:1: Not read/],
     ["agent/a.yaml", AGENT, /Did you mean agents\//],
