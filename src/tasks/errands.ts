@@ -55,7 +55,7 @@ export function termsOf({ kind }: Errand): { attempts: number; subrequests: numb
   // A webhook keeps its own schedule, and throws only while storage fails.
   if (kind === "webhook") return { attempts: Number.POSITIVE_INFINITY, subrequests: 3 };
   if (kind === "trial") return { attempts: 10, subrequests: JUDGE_ATTEMPTS * MAX_JUDGE_SAMPLES };
-  return kind === "memory" ? { attempts: 10, subrequests: 6 } : { attempts: Number.POSITIVE_INFINITY, subrequests: 0 };
+  return kind === "memory" ? { attempts: 30, subrequests: 6 } : { attempts: Number.POSITIVE_INFINITY, subrequests: 0 };
 }
 
 async function keepOutput({ state, journal, services }: ErrandContext, seq: number): Promise<void> {

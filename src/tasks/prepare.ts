@@ -1,10 +1,12 @@
 import { deriveKey } from "../access/derive.ts";
 import { partialOutput } from "../agent/answer.ts";
+import { usableWindow } from "../agent/context-size.ts";
 import type { Tool } from "../agent/definitions.ts";
 import type { Head } from "../agent/events.ts";
 import { MAX_RETRIES } from "../agent/retry.ts";
 import { definitionsOf, pinnedOf } from "../agent/state.ts";
 import { ok, type Problem, type Result } from "../common/result.ts";
+import { ends } from "../memory/clip.ts";
 import { profileText } from "../memory/profile.ts";
 import { textProtocolGuide } from "../models/text-protocol.ts";
 import { headChange } from "../prompt/build.ts";
@@ -16,6 +18,9 @@ import { toolboxOf, toolSpecs } from "../tools/toolbox.ts";
 import { delayed, endRun } from "./ending.ts";
 import type { Job } from "./job.ts";
 import { recallScope } from "./recall.ts";
+
+/** No compaction can shorten the profile, so it never takes more than this share of the context. */
+const PROFILE_SHARE = 0.2;
 
 /** Renders layers 1 and 2 for the model that is `fallbacks` down the agent's list. */
 export async function renderHead(
@@ -38,8 +43,15 @@ export async function renderHead(
   const cache_key = deriveKey(secretsKey.ok ? secretsKey.value : "", "prompt-cache", tenant).toString("hex", 0, 16);
   const user = recallScope(state.task, definitions.agent)?.user;
   const profile = user ? await profileText(services.db, tenant, user) : null;
+  const room = PROFILE_SHARE * Math.min(definitions.agent.context.max_tokens, usableWindow(endpoint.context_window));
   const system = renderSystem(definitions, { alwaysOn, toolGuide });
-  return { endpoint, system, tools, profile: profile ? renderProfile(profile) : undefined, cache_key };
+  return {
+    endpoint,
+    system,
+    tools,
+    profile: profile ? renderProfile(ends(profile, Math.floor(room))) : undefined,
+    cache_key,
+  };
 }
 
 async function discoverAll(job: Job): Promise<Result<Tool[]>> {

@@ -142,6 +142,13 @@ describe("the profile in the prompt", () => {
     for (const input of ["two", "three", "four"]) await say(world, id, input);
     expect(JSON.stringify(last(world).body).match(/Keeps \w+/g)).toEqual(["Keeps goats"]);
   });
+
+  test("leaves room for the conversation, however long it is", async () => {
+    const world = await memoryWorld(reins, { agent: { ...quiet, context: { max_tokens: 4000 } } });
+    await putProfile(world, "用户养蜜蜂。".repeat(1300));
+    expect(await world.run(ann)).toMatchObject({ status: "completed" });
+    expect(last(world).messages[0].text).toContain("用户养蜜蜂");
+  });
 });
 
 describe("forgetting", () => {
