@@ -67,6 +67,8 @@ async function dispatch([name, ...rest]: string[]): Promise<number> {
   const [least, most] = command.arity;
   if (args.length < least || args.length > most)
     throw misuse(`Too ${args.length < least ? "few" : "many"} arguments.\n${usageOf(command)}`);
+  // As a folder it would mean the current one, and as a task the list of all.
+  if (args.includes("")) throw misuse("An argument is empty. Check for a shell variable that is not set.");
   const json = flags.json === true;
   return command.run({
     args,

@@ -41,7 +41,10 @@ function configuration(folder: string): string {
       .slice(0, 50)
       .replace(/-$/, "") ?? "agents";
   const own = readFileSync(join(import.meta.dirname, "../../wrangler.toml"), "utf8");
-  return own.replace(/^((?:database_)?name) = "reins"/gm, `$1 = "${name}"`);
+  // Only a clone has the build step, and the script that it runs.
+  return own
+    .replace(/\n(?:#.*\n)*\[build\]\n(?:.+\n)*/, "")
+    .replace(/^((?:database_)?name) = "reins"/gm, `$1 = "${name}"`);
 }
 
 function ignoreSecrets(folder: string): void {

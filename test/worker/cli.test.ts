@@ -215,6 +215,18 @@ test.each([
   expect(await cli({ api: {} }, args)).toMatchObject({ code, err: expect.stringMatching(reason) });
 });
 
+test("an empty argument is refused, and not taken for the current folder", async () => {
+  expect(await cli({ api: {} }, ["init", ""])).toMatchObject({ code: 2, err: expect.stringContaining("is empty") });
+});
+
+test("init from a clone leaves out the clone's own build step", async () => {
+  const cwd = folderOf();
+  await cli({ api: {} }, ["init"], { cwd });
+  const written = readFileSync(join(cwd, "wrangler.toml"), "utf8");
+  expect(written).toContain("[triggers]");
+  expect(written).not.toMatch(/\[build\]|scripts\//);
+});
+
 test("init never replaces a file", async () => {
   const cwd = folderOf({ ".dev.vars": "SECRETS_KEY=mine" });
   expect(await cli({ api: {} }, ["init"], { cwd })).toMatchObject({

@@ -25,6 +25,8 @@ describe("the official openai client", () => {
   test("lists agents, and gets an answer that honours the earlier messages and the user", async () => {
     const world = await reins.world({ script: () => "你叫小梅" });
     expect((await openai(world).models.list()).data.map(({ id }) => id)).toEqual(["agent"]);
+    expect((await openai(world).models.retrieve("agent@1")).id).toBe("agent@1");
+    await expect(openai(world).models.retrieve("agent@live")).rejects.toThrow(/404.*no label 'live'/);
     const image = "data:image/png;base64,AAAA";
     const messages = [
       { role: "system", content: "Answer in Chinese." },

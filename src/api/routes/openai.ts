@@ -1,5 +1,7 @@
 import { Hono } from "hono";
 import type { TaskInfo } from "../../agent/events.ts";
+import { catalogOf } from "../../catalog/pin.ts";
+import { resolve } from "../../catalog/resolve.ts";
 import { reference } from "../../catalog/schemas/fields.ts";
 import { digest } from "../../common/hash.ts";
 import { type Json, type JsonObject, parseExact } from "../../common/json.ts";
@@ -113,9 +115,17 @@ export function openAiDoor(): Hono<{ Bindings: Services }> {
   );
   door.get("/v1/models/:model", async (c) => {
     const name = c.req.param("model");
-    const model = (await models(await admitted(c.env, c.req.raw, ["run", "read"]))).find(({ id }) => id === name);
-    if (!model) throw noModel(`There is no agent '${preview(name, 200)}'`);
-    return c.json(model);
+    const incoming = await admitted(c.env, c.req.raw, ["run", "read"]);
+    const model = (await models(incoming)).find(({ id }) => id === name.split("@")[0]);
+    if (!model || !reference.safeParse(name).success) throw noModel(`There is no agent '${preview(name, 200)}'`);
+    // Some clients look their model up before they use it, and it may have a version or a label.
+    const found = await resolve(catalogOf(c.env.db, incoming.principal.tenant, c.env), {
+      kind: "agents",
+      ref: name,
+      path: "model",
+    });
+    if (!found.ok) throw noModel(found.problem.message);
+    return c.json({ ...model, id: name });
   });
   door.all("*", (c) => {
     const offered = "POST /openai/v1/chat/completions and GET /openai/v1/models";
