@@ -29,13 +29,23 @@ tool_mocks:
       - args: { order_id: A1003 }
         result: { refundable: true, max_amount: 349 }
       - args: { order_id: A1004 }
-        result: { refundable: false, code: outside_window, reason: "Refunds end 30 days after delivery, which was 75 days ago." }
+        result:
+          {
+            refundable: false,
+            code: outside_window,
+            reason: "Refunds end 30 days after delivery, which was 75 days ago.",
+          }
       - args: { order_id: A1005 }
         result: { refundable: false, code: already_refunded, reason: "Order A1005 was already refunded." }
       - args: { order_id: A1006 }
         result: { refundable: true, max_amount: 18 }
       - args: { order_id: A1007 }
-        result: { refundable: false, code: outside_window, reason: "Refunds end 30 days after delivery, which was 31 days ago." }
+        result:
+          {
+            refundable: false,
+            code: outside_window,
+            reason: "Refunds end 30 days after delivery, which was 31 days ago.",
+          }
       - args: { order_id: B2001 }
         result: { refundable: true, max_amount: 68 }
       - error: "order_not_found: This customer has no such order. Ask them to check it."
