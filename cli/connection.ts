@@ -16,6 +16,8 @@ function localKey(url: string): string | undefined {
 /** There is no flag for the key, which would show it in the shell's history and the list of processes. */
 export function connect(flag: string | undefined): ReinsClient {
   const url = flag ?? (process.env.REINS_URL || LOCAL_URL);
+  if (!/^https?:\/\//i.test(url))
+    throw misuse("The address in --url or REINS_URL must begin with https:// or http://.");
   const key = process.env.REINS_KEY || localKey(url);
   if (!key)
     throw new CliError(

@@ -1,4 +1,6 @@
 #!/usr/bin/env node
+import { readFileSync } from "node:fs";
+import { findPackageJSON } from "node:module";
 import { parseArgs } from "node:util";
 import { ReinsError } from "../client/index.ts";
 import { own } from "../src/common/json.ts";
@@ -29,7 +31,7 @@ const SHARED_HELP = "Every command takes --url (or REINS_URL), --json and --help
 
 async function overview(): Promise<string> {
   const rows = Object.entries(COMMANDS).map(async ([name, load]) => [`  ${name}`, (await load()).command.summary]);
-  return `Usage: reins COMMAND\n\n${table(await Promise.all(rows))}\n\n${SHARED_HELP}`;
+  return `Usage: reins COMMAND, or reins --version\n\n${table(await Promise.all(rows))}\n\n${SHARED_HELP}`;
 }
 
 function usageOf({ usage }: Command): string {
@@ -54,6 +56,10 @@ async function dispatch([name, ...rest]: string[]): Promise<number> {
     if (name === "help" && rest[0]) return dispatch([rest[0], "--help"]);
     print(await overview());
     return name ? EXIT.ok : EXIT.usage;
+  }
+  if (name === "--version") {
+    print(JSON.parse(readFileSync(findPackageJSON(import.meta.url) ?? "", "utf8")).version);
+    return EXIT.ok;
   }
   if (name.startsWith("-")) throw misuse(`The command comes first, before ${name}. \`reins help\` lists the commands.`);
   const load = own(COMMANDS, name);

@@ -114,7 +114,7 @@ export class Http {
     const given = Object.entries(query).flatMap(([name, value]) =>
       value === undefined ? [] : [[name, String(value)] as [string, string]],
     );
-    const search = given.length > 0 ? `?${new URLSearchParams(given)}` : "";
+    const search = given.length > 0 ? `${path.includes("?") ? "&" : "?"}${new URLSearchParams(given)}` : "";
     const all = { Authorization: `Bearer ${this.#key}`, ...headers };
     return this.#fetch(this.#url + path + search, { ...init, method, headers: all, redirect: "manual" });
   }
@@ -137,8 +137,9 @@ export class Http {
   }
 
   async json<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
-    const { query = {}, idempotencyKey, signal } = options;
-    const { raw } = options;
+    // Without its slash it would become part of the host's name, and the key would go there.
+    if (!path.startsWith("/")) throw new TypeError(`The path '${path}' must begin with a slash, as /v1/agents does.`);
+    const { raw, query = {}, idempotencyKey, signal } = options;
     const body = raw?.bytes ?? (options.body === undefined ? undefined : JSON.stringify(options.body));
     const headers: Record<string, string> =
       body === undefined ? {} : { "Content-Type": raw?.type ?? "application/json" };

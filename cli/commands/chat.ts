@@ -13,6 +13,8 @@ export const command = defineCommand({
   async run({ args: [agent], flags, json, connect }) {
     if ((agent === undefined) === (flags.task === undefined))
       throw misuse("Give either an agent, or --task to continue a chat.");
+    if (flags.task !== undefined && flags.user !== undefined)
+      throw misuse("A task keeps the user that it began with. Leave out --user.");
     const client = connect();
     const follow = async (started: Task, after: number): Promise<Task> => {
       const rested = await watch(client, started, { after, prompts: true, json, cancels: true });

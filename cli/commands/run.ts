@@ -12,24 +12,27 @@ export const command = defineCommand({
     "run --workflow NAME INPUT ...",
     "run AGENT - < input.txt",
   ],
-  arity: [2, Number.POSITIVE_INFINITY],
+  arity: [1, Number.POSITIVE_INFINITY],
   options: {
-    workflow: { type: "boolean" },
+    workflow: { type: "string" },
     user: { type: "string" },
     metadata: { type: "string" },
     "json-input": { type: "boolean" },
     "idempotency-key": { type: "string" },
     detach: { type: "boolean" },
   },
-  async run({ args: [name, ...words], flags, json, connect, report }) {
+  async run({ args, flags, json, connect, report }) {
+    const { workflow } = flags;
+    const [agent, ...words] = workflow === undefined ? args : [undefined, ...args];
     const typed = words.join(" ");
+    if (!typed) throw misuse("Give the input after the agent's name, or - to read it from standard input.");
     const text = typed === "-" ? await readInput() : typed;
     const input = flags["json-input"] ? jsonArgument("The input", text) : text;
     const metadata = jsonArgument("--metadata", flags.metadata ?? "{}");
     if (!isObject(metadata)) throw misuse('--metadata must be a JSON object, such as {"plan": "pro"}.');
     const client = connect();
     const created = await client.tasks.create(
-      { [flags.workflow ? "workflow" : "agent"]: name, input, user: flags.user, metadata },
+      { agent, workflow, input, user: flags.user, metadata },
       { idempotencyKey: flags["idempotency-key"] },
     );
     if (flags.detach) {

@@ -45,6 +45,8 @@ export const command = defineCommand({
     const { follow, cancel, resume, status, agent, workflow, user } = flags;
     if (cancel && resume) throw misuse("Give either --cancel or --resume.");
     if (!id && (follow || cancel || resume)) throw misuse("--follow, --cancel and --resume need a task's id.");
+    if (id && (status ?? agent ?? workflow ?? user ?? flags.limit) !== undefined)
+      throw misuse("--status, --agent, --workflow, --user and --limit narrow the list, and take no task's id.");
     const limit = countArgument("--limit", flags.limit ?? "20");
     const client = connect();
     if (id) {

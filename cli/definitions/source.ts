@@ -1,7 +1,7 @@
 import { isMap, isScalar, isSeq, LineCounter, type Node, parseDocument } from "yaml";
 import type { Kind } from "../../src/catalog/reference.ts";
 import type { JsonObject } from "../../src/common/json.ts";
-import type { Problem } from "../../src/common/result.ts";
+import { messageOf, type Problem } from "../../src/common/result.ts";
 
 export interface Source {
   file: string;
@@ -48,17 +48,42 @@ function lineOf({ file, text, places }: Source, path: string): number {
   }
 }
 
+function hasStrayToken(json: string): boolean {
+  try {
+    JSON.parse(json);
+    return false;
+  } catch (error) {
+    return messageOf(error).startsWith("Unexpected token");
+  }
+}
+
+/** The parser gives no position for a stray token, so this finds the fewest lines that have it. */
+function lineOfStrayToken(json: string): number {
+  const lines = json.split("\n");
+  let [clean, faulty] = [0, lines.length];
+  while (faulty - clean > 1) {
+    const middle = (clean + faulty) >> 1;
+    if (hasStrayToken(lines.slice(0, middle).join("\n"))) faulty = middle;
+    else clean = middle;
+  }
+  return faulty;
+}
+
 /** Places a refusal, whether the CLI's or the server's, in the file. */
 export function remarksOn(source: Source, { message, details }: Omit<Problem, "code">): Remark[] {
-  const { file } = source;
+  const { file, text } = source;
   if (details?.length) return details.map((detail) => ({ file, line: lineOf(source, detail.path), ...detail }));
   // A parser's message has the line in it.
-  return [{ file, line: Number(/\b(?:line|row) (\d+)/i.exec(message)?.[1] ?? 1), path: "", message }];
+  const named = /\b(?:line|row) (\d+)/i.exec(message)?.[1];
+  const line = Number(named ?? (message.includes("JSON: Unexpected token") ? lineOfStrayToken(text) : 1));
+  return [{ file, line, path: "", message }];
 }
 
 /** In the form that editors and terminals make a link of. The server's advice names routes, which have commands here. */
 export function describeRemark({ file, line, path, message }: Remark): string {
   const advice = message
+    .replace(/^The body /, "The file ")
+    .replace("send Content-Type: application/yaml", "end the file's name in .yaml")
     .replace(/PUT \/v1\/secrets\/(\w+)/, "`reins secrets set $1`")
     .replace(/Define it with PUT \/v1\/skills\/([\w.-]+)/, "Define it in skills/$1/SKILL.md")
     .replace(/Define it with PUT \/v1\/(\w+\/[\w.-]+)/, "Define it in $1.yaml");

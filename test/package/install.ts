@@ -14,6 +14,7 @@ import { QUIET, ROOT } from "../../scripts/wrangler.ts";
 import { isObject, parseJson } from "../../src/common/json.ts";
 
 const DEADLINE_MS = 300_000;
+const MANIFEST = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 const NOT_SOURCE = /^(?:node_modules|dist|\.git|\.cache|\.wrangler|\.deploy|\.dev\.vars|\.env)$/;
 /** Without what `npm run` and the developer's shell have set, which a user's terminal would not have. */
 const ENV = {
@@ -80,8 +81,7 @@ async function checkTypes(project: string): Promise<void> {
 
 async function check(project: string, source: string, modelUrl: string, entry: string): Promise<void> {
   mkdirSync(project);
-  writeFileSync(join(project, "package.json"), '{"private": true, "type": "module"}');
-  const { wrangler } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8")).devDependencies;
+  await run(project, "npm", ["init", "-y"]);
   await run(project, "npm", [
     "install",
     "--prefer-offline",
@@ -89,15 +89,17 @@ async function check(project: string, source: string, modelUrl: string, entry: s
     "--no-fund",
     source,
     "zod@4",
-    `wrangler@${wrangler}`,
+    `wrangler@${MANIFEST.devDependencies.wrangler}`,
   ]);
   const reins = (args: string[], env?: object): Promise<string> =>
     run(project, "npm", ["exec", "--no", "--", "reins", ...args], env);
 
+  assert.equal((await reins(["--version"])).trim(), MANIFEST.version);
   await reins(["init"]);
   assert.ok(readFileSync(join(project, "src/index.ts"), "utf8").trim().split("\n").length <= 10);
   await checkTypes(project);
   writeFileSync(join(project, "src/probe.js"), PROBE);
+  writeFileSync(join(project, "agents/coder.yaml"), "instructions: Use code.\ntools: [run_code]\n");
   appendFileSync(join(project, ".dev.vars"), `OPENAI_BASE_URL=${modelUrl}\nOPENAI_API_KEY=stand-in\nMODEL=stand-in\n`);
 
   const program = createRequire(join(project, "package.json")).resolve("wrangler");
@@ -125,6 +127,10 @@ async function check(project: string, source: string, modelUrl: string, entry: s
     const task = JSON.parse(await reins(["run", "assistant", "上海几点了?", "--json"], { REINS_URL: url }));
     assert.equal(task.status, "completed");
     assert.match(task.output, /China Standard Time/);
+    // The sandbox's WebAssembly and the console's files must come through the user's own bundler.
+    assert.match(await reins(["run", "coder", "Multiply"], { REINS_URL: url }), /\b1234321\b/);
+    const script = /<script type="module" src="([^"]+)"/.exec(await (await fetch(url)).text())?.[1];
+    assert.match((await fetch(`${url}${script}`)).headers.get("Content-Type") ?? "", /javascript/);
     if (entry.includes("probe")) assert.match(await (await fetch(`${url}/probe`)).text(), /China Standard Time/);
   } catch (error) {
     console.error(complaints);
@@ -139,7 +145,10 @@ const scratch = mkdtempSync(join(tmpdir(), "reins-package-"));
 const model = await startStandIn({
   script({ messages }) {
     const result = messages.find(({ role }) => role === "tool");
-    return result ? `It is ${result.text}` : { calls: [{ name: "local_time", args: { timeZone: "Asia/Shanghai" } }] };
+    if (result) return `It is ${result.text}`;
+    return messages.some(({ text }) => text.includes("Multiply"))
+      ? { calls: [{ name: "run_code", args: { code: "return 1111 * 1111;" } }] }
+      : { calls: [{ name: "local_time", args: { timeZone: "Asia/Shanghai" } }] };
   },
 });
 try {

@@ -123,6 +123,12 @@ describe("apply and export", () => {
     ["agents/a.yaml", "role: x\ninstructions：你好\n", /a\.yaml:2: .*full-width colon/],
     ["agents/a.yaml", `${AGENT}name: b\n`, /a\.yaml:4: name: /],
     ["agents/a.json", '{\n"instructions": "x",\n"tools": 3\n}', /a\.json:3: tools: /],
+    [
+      "agents/a.json",
+      `{\n"role": "x",\n"instructions": 'x',\n"tools": []\n}\n`,
+      /a\.json:3: The file is not valid JSON/,
+    ],
+    ["agents/a.json", AGENT, /a\.json:1: .*end the file's name in \.yaml/],
     ["agents/客服.yaml", AGENT, /客服\.yaml:1: The name/],
     ["datasets/d.jsonl", '{"input": "a"}\n\n{"inptu": "b"}\n', /d\.jsonl:3: cases\.1\.inptu: /],
     ["datasets/d.csv", "input,wanted\na,b\n", /d\.csv:1: The column 'wanted'/],
@@ -183,6 +189,15 @@ describe("tasks", () => {
     expect(JSON.stringify(world.requests.at(-1).messages)).toMatch(/Too much.*Thanks/);
   });
 
+  test("--workflow takes the name, as it does in the other commands", async () => {
+    const world = await reins.world();
+    const step = { id: "one", agent: "agent", input: "${input.text}" };
+    await world.api.put("/v1/workflows/flow", { steps: [step], output: "${steps.one.output}" });
+    const run = await cli(world, ["run", '{"text": "你好"}', "--json-input", "--workflow=flow"]);
+    expect(run).toMatchObject({ code: 0, out: "Done\n" });
+    expect(JSON.stringify(world.requests[0].messages)).toContain("你好");
+  });
+
   test("Ctrl+C cancels the run", async () => {
     const held = gate();
     const world = await reins.world({ script: steps(call("act"), held.hold("Late")), tools: { act: {} } });
@@ -210,9 +225,18 @@ test.each([
   [["aply"], 2, "Did you mean 'apply'"],
   [["tasks", "--stats", "x"], 2, "Did you mean --status"],
   [["secrets", "set", "PAY=hunter2"], 2, /^(?!.*hunter2).*standard input/],
+  [["run", "agent"], 2, "Give the input"],
+  [["tasks", "task_1", "--status", "failed"], 2, "narrow the list"],
+  [["chat", "--task", "task_1", "--user", "li"], 2, "Leave out --user"],
+  [["tasks", "--url", "localhost:8787"], 2, "must begin with https://"],
   [["tasks"], 5, "REINS_KEY"],
 ])("reins %j is refused with a reason", async (args, code, reason) => {
   expect(await cli({ api: {} }, args)).toMatchObject({ code, err: expect.stringMatching(reason) });
+});
+
+test("--version is the package's", async () => {
+  const { version } = JSON.parse(readFileSync("package.json", "utf8"));
+  expect(await cli({ api: {} }, ["--version"])).toEqual({ code: 0, out: `${version}\n`, err: "" });
 });
 
 test("an empty argument is refused, and not taken for the current folder", async () => {

@@ -83,6 +83,16 @@ describe("requests", () => {
     expect(() => new ReinsClient({ url: "reins.example.com", key: "k" })).toThrow("https://");
   });
 
+  test("a path cannot change the host, and keeps a query of its own through all pages", async () => {
+    const seen = [];
+    const client = clientOf(await reins.world(), { fetch: losing(0, seen) });
+    await expect(client.request("GET", "v1/agents")).rejects.toThrow("must begin with a slash");
+    expect(seen).toEqual([]);
+    const models = await Array.fromAsync(client.list("/v1/models?limit=1"));
+    expect(models.map(({ name }) => name)).toEqual(["default", "fast"]);
+    expect(seen.length).toBeGreaterThan(1);
+  });
+
   test("an approval is found in the inbox and decided, and the backend verifies the call", async () => {
     const world = await reins.world({
       script: steps(call("pay", { to: "李" }), "Paid"),

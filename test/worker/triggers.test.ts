@@ -151,7 +151,7 @@ describe("deliveries", () => {
       [{ verify, when: "task.id == 'x'" }, "when"],
       [{ cron: "0 9 * * 1" }, "input"],
       ...["61 * * * *", "* * * * * *", "0 0 30 2 *"].map((cron) => [{ cron, input: "Go" }, "cron"]),
-      [{ cron: "0 9 * * 1", input: "Go", timezone: "Beijing" }, "timezone"],
+      ...["Beijing", "CST", "bst"].map((timezone) => [{ cron: "0 9 * * 1", input: "Go", timezone }, "timezone"]),
     ]) {
       const { body } = await world.api.send("PUT", "/v1/triggers/bad", { agent: "agent", ...definition });
       expect(

@@ -18,7 +18,7 @@ import type { Once } from "../../tasks/task-object.ts";
 import { taskSchema } from "../../tasks/view.ts";
 import { traceparentOf } from "../../traces/context.ts";
 import { ApiError, must } from "../errors.ts";
-import { type Incoming, type Route, route } from "../route.ts";
+import { type Incoming, idempotencyKeyOf, type Route, route } from "../route.ts";
 import { secretReply } from "./access.ts";
 import { awaitRest, onTask, shownTo, taskAddress, taskParams, waitQuery } from "./task-calls.ts";
 
@@ -35,12 +35,10 @@ function withInput<T extends z.ZodType<z.infer<typeof message>>>(schema: T): T {
   return schema.refine((body) => !isEmpty(body), { path: ["input"], message: "Must not be empty" });
 }
 
-function onceOf({ request }: Incoming, body: unknown): Once | undefined {
-  const key = request.headers.get("Idempotency-Key");
-  if (key === null) return undefined;
-  if (key === "" || key.length > 255)
-    throw new ApiError("invalid_request", "An Idempotency-Key has 1 to 255 characters.");
-  return { key: digest(key), digest: digest([new URL(request.url).pathname, body]) };
+function onceOf(incoming: Incoming, body: unknown): Once | undefined {
+  const key = idempotencyKeyOf(incoming);
+  if (key === undefined) return undefined;
+  return { key: digest(key), digest: digest([new URL(incoming.request.url).pathname, body]) };
 }
 
 function callerOf({ key_id, name }: Principal, actor?: string): Caller {
