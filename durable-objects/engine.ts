@@ -65,8 +65,8 @@ export class Engine {
   /** `alongside` runs in the same transaction. */
   record(events: readonly Event[], alongside?: () => void): void {
     this.journal.append(events, (recorded, state) => {
-      alongside?.();
-      this.#errands.queue(recorded.flatMap((event) => (event.seq > state.origin_seq ? errandsOf(event, state) : [])));
+      const owed = recorded.flatMap((event) => (event.seq > state.origin_seq ? errandsOf(event, state) : []));
+      return [...(alongside ? [alongside] : []), ...(owed.length > 0 ? [() => this.#errands.queue(owed)] : [])];
     });
     if (events.length > 0) this.#announce(events);
   }
@@ -111,6 +111,7 @@ export class Engine {
       // The platform retries one alarm only six times, so work after a restart goes on in a fresh one.
       this.arm(lost.length > 0 ? Date.now() : await this.#work(runner));
     } finally {
+      runner.close();
       this.#runner = null;
     }
   }
@@ -122,11 +123,11 @@ export class Engine {
       const due = await drive(runner, mainLine);
       const seq = this.journal.state()?.seq;
       const mayWait = (): boolean => this.journal.state()?.seq === seq && (due === null || Date.now() < due);
-      while (this.#errands.isBusy && this.isRunning && mayWait()) await this.changes.next(due);
+      while (this.#errands.isBusy && this.isRunning && mayWait()) await runner.changed(due);
       if (this.journal.state()?.seq !== seq) continue;
 
       if (!this.isRunning || this.outbox.hasGathered) void this.outbox.flush().then(runner.notify);
-      while ((this.outbox.isFlushing || this.#errands.isBusy) && mayWait()) await this.changes.next(due);
+      while ((this.outbox.isFlushing || this.#errands.isBusy) && mayWait()) await runner.changed(due);
       if (!this.isRunning && this.outbox.isRowOutdated && mayWait()) continue;
       if (this.journal.state()?.seq === seq) return earliest(due, this.outbox.leave(), this.#errands.dueAt());
     }

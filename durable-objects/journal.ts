@@ -19,6 +19,7 @@ const SCHEMA = `
 
 /** `event` is data too large for its row. A snapshot's `seq` is its version. */
 type ChunkKind = "event" | "attachment" | "snapshot";
+type Write = () => unknown;
 type Row = { seq: number; format: number; run: number; at: number; type: string; data: string | null };
 
 /** A task's events in its own SQLite, and the state that they fold to. Asking about no task stores nothing. */
@@ -35,18 +36,20 @@ export class Journal implements JournalReader {
     return this.#state;
   }
 
-  /** All of the events or none. `alongside` runs in the same transaction. */
-  append(events: readonly Event[], alongside: (recorded: Recorded[], state: TaskState) => void): void {
+  /** All of the events or none. `alongside` gives the other writes, if any, that belong in the same transaction. */
+  append(events: readonly Event[], alongside: (recorded: Recorded[], state: TaskState) => Write[]): void {
     try {
-      this.#storage.transactionSync(() => {
-        if (this.state() === null) this.#storage.sql.exec(SCHEMA);
-        const recorded = events.map((event) => this.#insert(event));
-        if (events.some(({ type }) => type === "context.compacted")) {
-          this.#storage.sql.exec("DELETE FROM chunks WHERE kind = 'snapshot'");
-          this.#write("snapshot", SNAPSHOT_VERSION, JSON.stringify(this.#state));
-        }
-        if (this.#state) alongside(recorded, this.#state);
-      });
+      const writes: Write[] = this.state() === null ? [() => this.#storage.sql.exec(SCHEMA)] : [];
+      const recorded = events.map((event) => this.#take(event, writes));
+      if (events.some(({ type }) => type === "context.compacted")) {
+        writes.push(() => this.#storage.sql.exec("DELETE FROM chunks WHERE kind = 'snapshot'"));
+        writes.push(...this.#chunks("snapshot", SNAPSHOT_VERSION, JSON.stringify(this.#state)));
+      }
+      if (this.#state) writes.push(...alongside(recorded, this.#state));
+      const writeAll = (): void => writes.forEach((write) => void write());
+      // Most appends are one row, which is whole by itself.
+      if (writes.length === 1 && events.length === 1) writeAll();
+      else this.#storage.transactionSync(writeAll);
     } catch (error) {
       // The fold works in place, so the state in memory may be ahead of what was stored.
       this.#state = undefined;
@@ -87,7 +90,8 @@ export class Journal implements JournalReader {
     return state;
   }
 
-  #insert(event: Event): Recorded {
+  /** Folds the event into the state, and adds what stores it to `writes`. */
+  #take(event: Event, writes: Write[]): Recorded {
     const before = this.state();
     // An event that a fork copies comes with its time.
     const {
@@ -106,17 +110,10 @@ export class Journal implements JournalReader {
 
     const text = JSON.stringify(data);
     const fits = text.length <= CHUNK_UNITS;
-    this.#storage.sql.exec(
-      "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
-      seq,
-      FORMAT_VERSION,
-      run,
-      at,
-      type,
-      fits ? text : null,
-    );
-    if (!fits) this.#write("event", seq, text);
-    if (attachment !== undefined) this.#write("attachment", seq, JSON.stringify(attachment));
+    const row = [seq, FORMAT_VERSION, run, at, type, fits ? text : null];
+    writes.push(() => this.#storage.sql.exec("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", ...row));
+    if (!fits) writes.push(...this.#chunks("event", seq, text));
+    if (attachment !== undefined) writes.push(...this.#chunks("attachment", seq, JSON.stringify(attachment)));
     return recorded;
   }
 
@@ -140,11 +137,11 @@ export class Journal implements JournalReader {
     return { ...fields, type, seq, run, at } as Recorded;
   }
 
-  #write(kind: ChunkKind, seq: number, json: string): void {
-    for (let part = 0; part * CHUNK_UNITS < json.length; part++) {
+  #chunks(kind: ChunkKind, seq: number, json: string): Write[] {
+    return Array.from({ length: Math.ceil(json.length / CHUNK_UNITS) }, (_, part) => () => {
       const data = sliceText(json, part * CHUNK_UNITS, (part + 1) * CHUNK_UNITS);
       this.#storage.sql.exec("INSERT INTO chunks VALUES (?, ?, ?, ?)", kind, seq, part, data);
-    }
+    });
   }
 
   #read<T>(kind: ChunkKind, seq: number): T | undefined {

@@ -1,5 +1,6 @@
 import type { Recorded } from "../src/agent/events.ts";
 import { statusOf } from "../src/agent/statechart.ts";
+import { SharedTimer } from "../src/common/timers.ts";
 import { type Audience, publicEvent } from "../src/tasks/public-events.ts";
 import type { Journal } from "./journal.ts";
 import { Signal } from "./signal.ts";
@@ -89,6 +90,7 @@ export function eventStream(
   const reader = new Reader(journal, live, after, audience);
   const encoder = new TextEncoder();
   const closesAt = Date.now() + LIFETIME_MS;
+  const timer = new SharedTimer();
   let cancelled = false;
   return new ReadableStream({
     type: "bytes",
@@ -97,15 +99,18 @@ export function eventStream(
       const beat = Date.now() + HEARTBEAT_MS;
       let { frames, last } = reader.take();
       while (!frames && !cancelled && Date.now() < beat) {
-        await live.changes.next(beat);
+        await live.changes.next(beat, timer.after);
         ({ frames, last } = reader.take());
       }
       if (cancelled) return;
       controller.enqueue(encoder.encode(frames || ": still running\n\n"));
-      if (last || Date.now() >= closesAt) controller.close();
+      if (!last && Date.now() < closesAt) return;
+      timer.release();
+      controller.close();
     },
     cancel() {
       cancelled = true;
+      timer.release();
       live.changes.notify();
     },
   });

@@ -6,6 +6,7 @@ import type { Host } from "../src/agent/loop.ts";
 import type { TaskState } from "../src/agent/state.ts";
 import { hasEnded } from "../src/agent/statechart.ts";
 import { messageOf, ok, type Result } from "../src/common/result.ts";
+import { SharedTimer } from "../src/common/timers.ts";
 import { StorageError } from "../src/db/database.ts";
 import { delayed, endRun } from "../src/tasks/ending.ts";
 import type { Errand, Queued } from "../src/tasks/errand.ts";
@@ -32,6 +33,7 @@ export class Runner implements Host, Carrier {
   readonly #engine: Engine;
   readonly #startErrands: () => void;
   readonly #began = Date.now();
+  readonly #timer = new SharedTimer();
   #subrequests = 0;
   #starts = 0;
   #vault: { opened: Promise<Vault>; at: number } | undefined;
@@ -43,7 +45,7 @@ export class Runner implements Host, Carrier {
 
   state = (): TaskState | null => this.#engine.journal.state();
   now = (): number => Date.now();
-  changed = (until: number | null): Promise<void> => this.#engine.changes.next(until);
+  changed = (until: number | null): Promise<void> => this.#engine.changes.next(until, this.#timer.after);
   notify = (): void => this.#engine.changes.notify();
 
   errandEnded(): void {
@@ -89,6 +91,11 @@ export class Runner implements Host, Carrier {
     return runErrand(errand, this.#engine.services, state && { ...this.#job(state), record });
   }
 
+  /** Call it as the alarm ends. */
+  close(): void {
+    this.#timer.release();
+  }
+
   /** The next run reads its secrets afresh, since a wrong one may be why the last ended. */
   forgetSecrets(): void {
     this.#vault = undefined;
@@ -121,6 +128,7 @@ export class Runner implements Host, Carrier {
       journal,
       signal,
       interrupt,
+      after: this.#timer.after,
       sync: () => engine.sync(),
       vault: async () => {
         const opened = await this.#openVault(state.task.tenant);

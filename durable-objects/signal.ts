@@ -1,16 +1,18 @@
-/** Lets any number of readers sleep until something happens. It holds no timer while nobody sleeps. */
+import { type After, afterOwnTimer } from "../src/common/timers.ts";
+
+/** Lets any number of readers sleep until something happens. */
 export class Signal {
   readonly #sleepers = new Set<() => void>();
 
   /** Resolves at the next `notify`, or at the time `until`. */
-  next(until: number | null): Promise<void> {
+  next(until: number | null, after: After = afterOwnTimer): Promise<void> {
     return new Promise((resolve) => {
       const wake = (): void => {
-        clearTimeout(timer);
+        cancel?.();
         this.#sleepers.delete(wake);
         resolve();
       };
-      const timer = until === null ? undefined : setTimeout(wake, Math.max(1, until - Date.now()));
+      const cancel = until === null ? undefined : after(Math.max(1, until - Date.now()), wake);
       this.#sleepers.add(wake);
     });
   }

@@ -7,6 +7,8 @@ export function isObject(value: unknown): value is JsonObject {
 
 /** The parsed value, or undefined when the text is not JSON. */
 export function parseJson(text: string): Json | undefined {
+  // A throw costs more than most parses, and most text that is not JSON shows it at once.
+  if (!/^\s*(?:[[{"\d-]|true|false|null)/.test(text)) return undefined;
   try {
     return JSON.parse(text) as Json;
   } catch {

@@ -9,7 +9,7 @@ import { agentSchema } from "../catalog/schemas/agent.ts";
 import type { JsonObject } from "../common/json.ts";
 import { fail, ok, type Result } from "../common/result.ts";
 import { estimateTokens } from "../common/text.ts";
-import { withTimeout } from "../common/time.ts";
+import { withTimeout } from "../common/timers.ts";
 import { callModel } from "../models/call.ts";
 import { embed } from "../models/embed.ts";
 import { costOf } from "../models/price.ts";

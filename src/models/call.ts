@@ -1,6 +1,7 @@
 import type { Endpoint } from "../agent/endpoint.ts";
 import type { ModelError, Reply, ToolSpec, Usage } from "../agent/messages.ts";
 import type { JsonObject } from "../common/json.ts";
+import type { After } from "../common/timers.ts";
 import { ChatAssembler } from "./chat-assembler.ts";
 import { type Credentials, toModelError } from "./errors.ts";
 import { LiveText } from "./live-text.ts";
@@ -22,6 +23,7 @@ export interface ModelCall {
   /** The call ids that the prompt already holds. */
   usedIds: ReadonlySet<string>;
   signal: AbortSignal;
+  after?: After;
   onText(delta: string): void;
 }
 
@@ -39,7 +41,7 @@ export type ModelOutcome =
 
 /** Makes one attempt. Whatever the provider or the network does comes back as a value. */
 export async function callModel(call: ModelCall): Promise<ModelOutcome> {
-  const { endpoint, credentials, body, tools, signal } = call;
+  const { endpoint, credentials, body, tools, signal, after } = call;
   const live = new LiveText(endpoint.tool_protocol === "text" && tools.length > 0, (delta) => call.onText(delta));
   const onText = (delta: string): void => live.push(delta);
   const chat = endpoint.api === "chat";
@@ -51,10 +53,13 @@ export async function callModel(call: ModelCall): Promise<ModelOutcome> {
   const headers = affinity ? { [affinity]: call.cacheKey } : {};
 
   let accepted = false;
-  const result = await exchange<Reply>({ endpoint, credentials, route, body, headers, signal }, async (response) => {
-    accepted = true;
-    return (await readReply(response, assembler)) ?? toReply(assembler.draft(), call);
-  });
+  const result = await exchange<Reply>(
+    { endpoint, credentials, route, body, headers, signal, after },
+    async (response) => {
+      accepted = true;
+      return (await readReply(response, assembler, after)) ?? toReply(assembler.draft(), call);
+    },
+  );
   const { usage, response } = assembler;
   if (isFault(result)) {
     return { ok: false, error: toModelError(result, endpoint, credentials), usage, accepted, partial: live.sent };

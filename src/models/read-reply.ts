@@ -1,5 +1,6 @@
 import { createParser, type EventSourceParser } from "eventsource-parser";
 import { isObject, type Json, parseJson } from "../common/json.ts";
+import type { After } from "../common/timers.ts";
 import { classify, pageTitle } from "./classify.ts";
 import type { Assembler } from "./draft.ts";
 import type { Fault } from "./errors.ts";
@@ -14,15 +15,20 @@ const TOO_LARGE: Fault = { code: "reply_too_large", what: "sent a reply that is 
 const CUT: Fault = { code: "stream_cut", what: "ended the connection before the reply was complete" };
 
 /** Feeds a 2xx response to the assembler. Undefined when the reply came whole. */
-export async function readReply(response: Response, assembler: Assembler): Promise<Fault | undefined> {
+export async function readReply(response: Response, assembler: Assembler, after?: After): Promise<Fault | undefined> {
   // Servers mislabel both forms, so the first character decides, not the content type.
   let reader: EventReader | DocumentReader | undefined;
-  const end = await readBody(response, MAX_WIRE_BYTES, (piece) => {
-    const text = reader ? piece : piece.trimStart();
-    if (!text) return true;
-    reader ??= /^[[{<]/.test(text) ? new DocumentReader(assembler) : new EventReader(assembler);
-    return reader.feed(text);
-  });
+  const end = await readBody(
+    response,
+    MAX_WIRE_BYTES,
+    (piece) => {
+      const text = reader ? piece : piece.trimStart();
+      if (!text) return true;
+      reader ??= /^[[{<]/.test(text) ? new DocumentReader(assembler) : new EventReader(assembler);
+      return reader.feed(text);
+    },
+    after,
+  );
   if (end === "too_long") return TOO_LARGE;
   const fault = reader ? reader.end() : CUT;
   return assembler.error === undefined ? fault : classify(undefined, assembler.error, response.headers);
@@ -94,12 +100,13 @@ class EventReader {
 
   #onEvent(name: string | undefined, data: string): void {
     if (!this.#wanted) return;
-    const value = parseJson(data);
+    const isLast = data.trim() === "[DONE]";
+    const value = isLast ? undefined : parseJson(data);
     if (name === "error") this.#fault = classify(undefined, value ?? data);
     else if (value !== undefined) this.#take(name, value);
+    else if (isLast) this.#done = true;
     // Events with no blank line between them arrive as the lines of one.
     else if (data.includes("\n")) for (const line of data.split("\n")) this.#onEvent(name, line);
-    else if (data.trim() === "[DONE]") this.#done = true;
     // Skipping a damaged event would leave a hole in the text or in a call's arguments.
     else if (data.trimStart().startsWith("{") && this.#assembler.progress === "open") this.#fault = CUT;
   }

@@ -2,30 +2,35 @@ import { APIError, OpenAI } from "openai";
 import type { Endpoint } from "../agent/endpoint.ts";
 import type { JsonObject } from "../common/json.ts";
 import { messageOf } from "../common/result.ts";
+import { type After, afterOwnTimer, withTimeout } from "../common/timers.ts";
 import { baseUrlFault, routeUrl } from "./base-url.ts";
 import { classify } from "./classify.ts";
 import type { Credentials, Fault } from "./errors.ts";
 
 const MAX_ERROR_BYTES = 64_000;
-const END_GRACE_MS = 50;
+const END_GRACE_MS = 250;
+
+type Built = Awaited<ReturnType<OpenAI["buildRequest"]>>;
+type Options = Parameters<OpenAI["buildRequest"]>[0];
 
 /** Holds no address and no secret, so one instance serves every tenant. Each request brings its own. */
 class Client extends OpenAI {
   constructor() {
-    // Each option left undefined would be read from process.env, which holds the deployment's own secrets.
-    super({
-      apiKey: "unused",
-      adminAPIKey: null,
-      organization: null,
-      project: null,
-      webhookSecret: null,
-      baseURL: null,
-      logLevel: "off",
-      maxRetries: 0,
-      fetch: fetchBounded,
-    });
-    // No option turns off OPENAI_CUSTOM_HEADERS.
-    this._options.defaultHeaders = undefined;
+    super({ apiKey: "unused", logLevel: "off", maxRetries: 0 });
+  }
+
+  /** The SDK's own builder would add headers from process.env, which holds the deployment's secrets. */
+  override async buildRequest({ path, body, headers, signal }: Options): Promise<Built> {
+    const req = { method: "POST", headers, body: JSON.stringify(body), signal, redirect: "manual" };
+    return { req: req as Built["req"], url: path, timeout: this.timeout };
+  }
+
+  /** The SDK's timer would stop at the headers, and it would read an error's body to its end however long it is. */
+  override async fetchWithTimeout(url: string, init: RequestInit | undefined): Promise<Response> {
+    const response = await fetch(url, init);
+    if (response.ok) return response;
+    const { text } = await readText(response, MAX_ERROR_BYTES);
+    return new Response(response.status === 304 ? null : text, { status: response.status, headers: response.headers });
   }
 
   /** The SDK's own error keeps only a body's `error` field, and providers put their reasons in others too. */
@@ -41,14 +46,6 @@ class Client extends OpenAI {
 
 let client: Client | undefined;
 
-/** The SDK would follow a redirect, and read an error's body to its end however long it is. */
-async function fetchBounded(url: string | URL | Request, init?: RequestInit): Promise<Response> {
-  const response = await fetch(url, { ...init, redirect: "manual" });
-  if (response.ok) return response;
-  const { text } = await readText(response, MAX_ERROR_BYTES);
-  return new Response(response.status === 304 ? null : text, { status: response.status, headers: response.headers });
-}
-
 /** `complete`: the body ended, or `take` wanted no more. `broken`: the connection failed or was aborted. */
 export type ReadEnd = "complete" | "too_long" | "broken";
 
@@ -57,29 +54,34 @@ export async function readBody(
   response: Response,
   maxBytes: number,
   take: (text: string) => boolean,
+  after: After = afterOwnTimer,
 ): Promise<ReadEnd> {
   const reader = response.body?.getReader();
   if (!reader) return "complete";
+  const release = (): void => void reader.cancel().catch(() => undefined);
   const decoder = new TextDecoder();
-  let bytes = 0;
-  try {
-    for (;;) {
-      const chunk = await reader.read().catch(() => undefined);
-      if (!chunk) return "broken";
-      if (chunk.done) return "complete";
-      bytes += chunk.value.byteLength;
-      if (!take(decoder.decode(chunk.value, { stream: true }))) break;
-      if (bytes > maxBytes) return "too_long";
+  for (let bytes = 0; bytes <= maxBytes; ) {
+    let chunk: ReadableStreamReadResult<Uint8Array>;
+    try {
+      chunk = await reader.read();
+    } catch {
+      return "broken";
+    }
+    if (chunk.done) return "complete";
+    bytes += chunk.value.byteLength;
+    try {
+      if (take(decoder.decode(chunk.value, { stream: true }))) continue;
+    } catch (error) {
+      release();
+      throw error;
     }
     // A connection is reused only if its body was read to the end, which normally comes right after the last event.
-    const { promise: grace, resolve } = Promise.withResolvers<void>();
-    const timer = setTimeout(resolve, END_GRACE_MS);
-    await Promise.race([reader.read().catch(() => undefined), grace]);
-    clearTimeout(timer);
+    const cancel = after(END_GRACE_MS, release);
+    reader.read().then(({ done }) => done && cancel(), cancel);
     return "complete";
-  } finally {
-    reader.cancel().catch(() => undefined);
   }
+  release();
+  return "too_long";
 }
 
 export async function readText(response: Response, maxBytes: number): Promise<{ text: string; end: ReadEnd }> {
@@ -98,6 +100,7 @@ export interface Exchange {
   body: JsonObject;
   headers?: Record<string, string>;
   signal: AbortSignal;
+  after?: After;
 }
 
 /** Posts once, and gives a 2xx response to `read`. The endpoint's timeout covers both. */
@@ -105,23 +108,16 @@ export async function exchange<T extends object>(
   request: Exchange,
   read: (response: Response) => Promise<T | Fault>,
 ): Promise<T | Fault> {
-  const { endpoint, signal } = request;
-  const controller = new AbortController();
-  const abort = (): void => controller.abort();
-  const timer = setTimeout(abort, endpoint.timeout_s * 1000);
-  signal.addEventListener("abort", abort);
-  if (signal.aborted) abort();
-  try {
-    const response = await post(request, controller.signal);
+  const { endpoint, signal, after } = request;
+  const attempt = async (limited: AbortSignal): Promise<T | Fault> => {
+    const response = await post(request, limited);
     const result = isFault(response) ? response : await read(response);
-    if (!isFault(result) || !controller.signal.aborted) return result;
+    if (!isFault(result) || !limited.aborted) return result;
     if (signal.aborted) return { code: "cancelled", what: "had not finished when the call was cancelled" };
     const interrupted = result.code === "stream_cut" || result.code === "provider_unavailable";
     return interrupted ? { code: "provider_timeout", what: `did not finish within ${endpoint.timeout_s} s` } : result;
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener("abort", abort);
-  }
+  };
+  return withTimeout(endpoint.timeout_s * 1000, signal, attempt, after);
 }
 
 export function isFault(value: object): value is Fault {
@@ -129,7 +125,7 @@ export function isFault(value: object): value is Fault {
 }
 
 async function post(request: Exchange, signal: AbortSignal): Promise<Response | Fault> {
-  const { base_url, timeout_s } = request.endpoint;
+  const { base_url } = request.endpoint;
   const badUrl = baseUrlFault(base_url);
   if (badUrl) return { code: "provider_rejected", what: `cannot be called. ${badUrl}` };
   const headers = headersOf(request);
@@ -142,24 +138,28 @@ async function post(request: Exchange, signal: AbortSignal): Promise<Response | 
     };
   }
   client ??= new Client();
-  // The SDK's timer stops at the headers, so it is set to lose against the one that covers the whole call.
-  const options = { body: request.body, headers, signal, timeout: Math.ceil(timeout_s * 1000) + 1000 };
   try {
-    return await client.post(routeUrl(base_url, request.route), options).asResponse();
+    return await client.post(routeUrl(base_url, request.route), { body: request.body, headers, signal }).asResponse();
   } catch (error) {
     if (error instanceof APIError && error.status !== undefined) return statusFault(error);
     return { code: "provider_unavailable", what: "could not be reached", words: messageOf(rootCause(error)) };
   }
 }
 
-function headersOf({ endpoint, credentials, headers }: Exchange): Record<string, string | null> {
+function headersOf({ endpoint, credentials, headers }: Exchange): Record<string, string> {
   const key = credentials.api_key?.trim();
   const auth: Record<string, string> = {};
   if (key && endpoint.dialect.auth === "bearer") auth.authorization = `Bearer ${key}`;
   else if (key) auth["api-key"] = key;
   const own = Object.entries(credentials.headers).map(([name, value]) => [name.toLowerCase(), value.trim()]);
-  // The null stops the SDK from sending its placeholder key.
-  return { "user-agent": "Reins", authorization: null, ...auth, ...headers, ...Object.fromEntries(own) };
+  return {
+    "user-agent": "Reins",
+    accept: "application/json",
+    "content-type": "application/json",
+    ...auth,
+    ...headers,
+    ...Object.fromEntries(own),
+  };
 }
 
 function statusFault({ status = 0, error, headers }: APIError): Fault {

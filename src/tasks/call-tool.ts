@@ -7,7 +7,7 @@ import type { Call, TaskState } from "../agent/state.ts";
 import { type JsonObject, parseJson } from "../common/json.ts";
 import { describeDetails, ok, type Problem, type Result } from "../common/result.ts";
 import { preview } from "../common/text.ts";
-import { withTimeout } from "../common/time.ts";
+import { withTimeout } from "../common/timers.ts";
 import { StorageError } from "../db/database.ts";
 import { delegate, delegatedWork } from "../teams/delegate.ts";
 import type { Attempt } from "../tools/attempt.ts";
@@ -116,7 +116,7 @@ async function send(job: Job, call: Call, tool: Tool, args: JsonObject, attemptO
   // Cutting a write short would only make its outcome unknown, so it keeps its full time.
   const left = tool.effect === "read" ? deadline(state, Date.now()) - Date.now() + 1 : Number.POSITIVE_INFINITY;
   const signal = tool.effect === "read" ? job.interrupt : job.signal;
-  const attempt = await withTimeout(Math.min(tool.timeout_s * 1000, left), signal, attemptOnce).catch(
+  const attempt = await withTimeout(Math.min(tool.timeout_s * 1000, left), signal, attemptOnce, job.after).catch(
     (error: unknown): Attempt => {
       if (error instanceof StorageError) return { kind: "busy", message: "the database did not answer" };
       throw error;

@@ -1,3 +1,4 @@
+import type { After } from "../common/timers.ts";
 import type { ToolContext } from "../tools/context.ts";
 
 /** What one effect works with. */
@@ -6,6 +7,7 @@ export interface Job extends ToolContext {
   signal: AbortSignal;
   /** Aborts also when the run is halted. It cuts what is safe to cut: a model call or a read. */
   interrupt: AbortSignal;
+  after: After;
   /** Resolves once all that has been recorded is on disk. A request to the outside waits for that by itself. */
   sync(): Promise<void>;
   /** Removes the secrets that this job has read. */

@@ -70,6 +70,7 @@ export async function attemptModel(
         step,
         usedIds: new Set(prompt.history.flatMap((message) => (message.role === "tool" ? message.call_id : []))),
         signal: job.interrupt,
+        after: job.after,
         onText(delta) {
           first_token_ms ??= Date.now() - since;
           if (purpose !== "summary") job.stream(delta);

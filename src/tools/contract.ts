@@ -7,7 +7,7 @@ import { decodeNested, validate } from "../common/json-schema.ts";
 import { type Detail, describeDetails, type Failure, fail, ok, type Result } from "../common/result.ts";
 import { renderTemplate } from "../common/template.ts";
 import { nearest, preview } from "../common/text.ts";
-import { withTimeout } from "../common/time.ts";
+import { withTimeout } from "../common/timers.ts";
 import { checkCode } from "./code.ts";
 import { callerScope, type Invocation, type ToolContext } from "./context.ts";
 import { forValidation } from "./long-integers.ts";

@@ -32,16 +32,17 @@ function encodeBody(body: Json, headers: Headers): string {
 
 type Answer = { status: number; body: Json; headers: Json };
 
-function answerOf(response: Response, text: string, target: Target): Answer {
+function answerOf(http: HttpDefinition, response: Response, text: string, target: Target): Answer {
   const redact = (part: string): string => target.vault.redact(withoutSignatures(part, target));
   const exact = parseExact(text);
   const body = exact === undefined ? text : exact;
   // One pass over the text shows that most answers hold no secret in any spelling.
   const isClean = !/\\[u/]/.test(text) && redact(text) === text;
+  const hasRules = (http.ok ?? http.fatal ?? http.result) !== undefined;
   return {
     status: response.status,
     body: isClean ? body : redactValue(body, redact),
-    headers: redactValue(Object.fromEntries(response.headers), redact),
+    headers: hasRules ? redactValue(Object.fromEntries(response.headers), redact) : {},
   };
 }
 
@@ -89,7 +90,13 @@ async function exchange(
   try {
     response = await fetch(target.url, { ...init, method: http.method, headers: target.headers, redirect: "manual" });
     const { text, truncated } = await readBody(response);
-    const attempt = classify(http, effect, scope, answerOf(response, text, target), retryAfterMs(response.headers));
+    const attempt = classify(
+      http,
+      effect,
+      scope,
+      answerOf(http, response, text, target),
+      retryAfterMs(response.headers),
+    );
     return truncated && attempt.kind === "done" ? { ...attempt, truncated } : attempt;
   } catch (error) {
     const message = messageOf(init.signal?.aborted ? init.signal.reason : error);
@@ -122,6 +129,6 @@ export async function prepareHttp(
   addFields(target.url.searchParams, query.value);
   const body = isGet ? undefined : encodeBody(content.value, target.headers);
   const { id, user } = context.state.task;
-  await sign(target, { method: http.method, body, task_id: id, user, idempotency_key });
+  sign(target, { method: http.method, body, task_id: id, user, idempotency_key });
   return ok((signal) => exchange(http, effect, scope, target, { body, signal }));
 }

@@ -3,7 +3,7 @@ import { MAX_TOOLS } from "../catalog/schemas/agent.ts";
 import { own } from "../common/json.ts";
 import { fail, ok, type Result } from "../common/result.ts";
 import { nearest, preview } from "../common/text.ts";
-import { withTimeout } from "../common/time.ts";
+import { withTimeout } from "../common/timers.ts";
 import { callerScope, type Invocation, type Send, type ToolContext } from "./context.ts";
 import { forSending } from "./long-integers.ts";
 import { callMcpTool, listMcpTools } from "./mcp.ts";

@@ -2,7 +2,7 @@ import type { Tool } from "../agent/definitions.ts";
 import { isObject } from "../common/json.ts";
 import { fail, ok, type Result } from "../common/result.ts";
 import { preview } from "../common/text.ts";
-import { withTimeout } from "../common/time.ts";
+import { withTimeout } from "../common/timers.ts";
 import type { Invocation, ToolContext } from "./context.ts";
 import { prepareHttp } from "./http.ts";
 

@@ -1,4 +1,4 @@
-import { SignJWT } from "jose";
+import { createHmac } from "node:crypto";
 import type { Vault } from "../access/vault.ts";
 import type { Scope } from "../common/expression.ts";
 import { sha256 } from "../common/hash.ts";
@@ -8,6 +8,10 @@ import { renderUrl } from "../common/url.ts";
 import type { ToolContext } from "./context.ts";
 
 const SIGNATURE_TTL_S = 300;
+
+// The JWT is written out here because signing it through `jose` and Web Crypto took a tenth of a bare step.
+const base64Json = (value: object): string => Buffer.from(JSON.stringify(value)).toString("base64url");
+const JWT_HEADER = base64Json({ alg: "HS256", typ: "JWT" });
 
 /** Where a request goes, with its secrets filled in. It must never be stored or shown. */
 export interface Target {
@@ -42,18 +46,16 @@ export interface Signed {
 }
 
 /** Adds the headers by which a backend knows that the call came from Reins, unchanged, and whether it is a retry. */
-export async function sign({ url, headers, vault }: Target, { body, ...claims }: Signed): Promise<void> {
-  const now = Math.floor(Date.now() / 1000);
-  const token = (secret: string): Promise<string> =>
-    new SignJWT({ ...claims, url: url.origin + url.pathname + url.search, body_sha256: sha256(body ?? "") })
-      .setProtectedHeader({ alg: "HS256", typ: "JWT" })
-      .setIssuedAt(now)
-      .setExpirationTime(now + SIGNATURE_TTL_S)
-      .sign(Buffer.from(secret));
+export function sign({ url, headers, vault }: Target, { body, ...claims }: Signed): void {
+  const iat = Math.floor(Date.now() / 1000);
+  const request = { url: url.origin + url.pathname + url.search, body_sha256: sha256(body ?? "") };
+  const signed = `${JWT_HEADER}.${base64Json({ ...claims, ...request, iat, exp: iat + SIGNATURE_TTL_S })}`;
+  const token = (secret: string): string =>
+    `${signed}.${createHmac("sha256", secret).update(signed).digest("base64url")}`;
   const { tool, previous } = vault.signing;
   headers.set("Idempotency-Key", claims.idempotency_key);
-  headers.set("Reins-Signature", await token(tool));
-  if (previous) headers.set("Reins-Signature-Previous", await token(previous.tool));
+  headers.set("Reins-Signature", token(tool));
+  if (previous) headers.set("Reins-Signature-Previous", token(previous.tool));
 }
 
 /** A signature holds the URL, and so any secret in it. An echo of one is removed with the secrets. */

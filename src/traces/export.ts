@@ -4,7 +4,7 @@ import type { TaskState } from "../agent/state.ts";
 import { asText } from "../common/json.ts";
 import { retryAfterMs } from "../common/retry-after.ts";
 import { preview } from "../common/text.ts";
-import { withTimeout } from "../common/time.ts";
+import { withTimeout } from "../common/timers.ts";
 import type { Telemetry } from "../settings.ts";
 import { traceContext } from "./context.ts";
 import { otlpRequest } from "./otlp.ts";

@@ -93,16 +93,26 @@ export class Task extends reins.Task {
       crashed.set(name, (crashed.get(name) ?? 0) + 1);
       ctx.abort("a test reset the object");
     };
-    storage.transactionSync = (work) => {
+    let committing = false;
+    const commit = (work) => {
+      if (committing) return work();
       const count = (commits.get(name) ?? 0) + 1;
       commits.set(name, count);
       const plan = hooks.crashes[name] ?? hooks.crashes[name.split("/")[0]];
       const due = plan && (plan.commit === count || count % plan.every === 0);
       if (due && plan.when === "before") crash();
-      const result = transactionSync(work);
-      if (due && plan.when === "after") void storage.sync().then(crash);
-      return result;
+      committing = true;
+      try {
+        return work();
+      } finally {
+        committing = false;
+        if (due && plan.when === "after") void storage.sync().then(crash);
+      }
     };
+    const exec = storage.sql.exec.bind(storage.sql);
+    storage.transactionSync = (work) => commit(() => transactionSync(work));
+    storage.sql.exec = (query, ...values) =>
+      query.startsWith("INSERT INTO events") ? commit(() => exec(query, ...values)) : exec(query, ...values);
     // The runtime retries a cut alarm by itself, but only after seconds.
     if (crashed.has(name) && hooks.hurry) this.fireNow();
   }

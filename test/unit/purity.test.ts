@@ -16,10 +16,9 @@ const PURE = new Set([
 ]);
 const IMPURE =
   /\bDate\.now\b|\bnew Date\(\)|\bperformance\.|\bMath\.random\b|\b(?:fetch|withTimeout|setTimeout|setInterval|randomHex|randomBytes|randomUUID|getRandomValues|import)\(|\b(?:console|scheduler|process|globalThis)\.|\b(?:async|await)\s/g;
-/** The loop awaits only its host. The two helpers share a file with pure ones, and a call of either is caught. */
+/** The loop awaits only its host. `randomHex` shares a file with pure helpers, and a call of it is caught. */
 const EXCUSED = {
   "src/agent/loop.ts": /\b(?:async|await)\s/g,
-  "src/common/time.ts": /^export async function withTimeout.*?^}/ms,
   "src/common/hash.ts": /^export function randomHex.*?^}/ms,
 };
 

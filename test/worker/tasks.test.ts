@@ -271,7 +271,7 @@ describe("events", () => {
     const events = await world.events(id);
     expect(events).toMatchObject([
       { type: "message.received", input: "Go", run: 1 },
-      { type: "run.started", agent: "agent", version: 1 },
+      { type: "run.started", name: "agent", version: 1 },
       { type: "step.started", step: 1, attempt: 1 },
       { type: "step.completed", tool_calls: [{ id: "1.0", tool: "lookup", args: { id: 7 } }] },
       { type: "tool.started", call_id: "1.0", args: { id: 7 } },

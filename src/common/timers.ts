@@ -1,0 +1,67 @@
+/** Calls `fire` after `ms`, unless the function that it gives is called first. */
+export type After = (ms: number, fire: () => void) => () => void;
+
+export const afterOwnTimer: After = (ms, fire) => {
+  const timer = setTimeout(fire, ms);
+  return () => clearTimeout(timer);
+};
+
+/** Many timeouts on one timer. Setting and clearing a timer is dear in workerd, and a step needs several that never fire. */
+export class SharedTimer {
+  readonly #timeouts = new Set<{ at: number; fire(): void }>();
+  #armed: { at: number; clear(): void } | undefined;
+  #isReleased = false;
+
+  after: After = (ms, fire) => {
+    const timeout = { at: performance.now() + ms, fire };
+    this.#timeouts.add(timeout);
+    this.#arm(timeout.at);
+    return () => {
+      this.#timeouts.delete(timeout);
+      if (this.#isReleased) this.release();
+    };
+  };
+
+  /** From now on the timer goes with the last timeout, so that it cannot keep a Durable Object awake. */
+  release(): void {
+    this.#isReleased = true;
+    if (this.#timeouts.size > 0) return;
+    this.#armed?.clear();
+    this.#armed = undefined;
+  }
+
+  #arm(at: number): void {
+    if (this.#armed && this.#armed.at <= at) return;
+    this.#armed?.clear();
+    this.#armed = { at, clear: afterOwnTimer(Math.ceil(at - performance.now()), () => this.#ring(at)) };
+  }
+
+  #ring(now: number): void {
+    this.#armed = undefined;
+    for (const timeout of [...this.#timeouts]) if (timeout.at <= now && this.#timeouts.delete(timeout)) timeout.fire();
+    if (this.#timeouts.size > 0) this.#arm(Math.min(...[...this.#timeouts].map(({ at }) => at)));
+  }
+}
+
+/**
+ * Runs the work with a signal that aborts after `ms` or with `parent`. Unlike `AbortSignal.timeout`, it leaves
+ * no timer behind to keep a Durable Object awake.
+ */
+export async function withTimeout<T>(
+  ms: number,
+  parent: AbortSignal,
+  work: (signal: AbortSignal) => Promise<T>,
+  after: After = afterOwnTimer,
+): Promise<T> {
+  const controller = new AbortController();
+  const follow = (): void => controller.abort(parent.reason);
+  const cancel = after(ms, () => controller.abort(new Error(`no answer within ${ms / 1000} s`)));
+  if (parent.aborted) follow();
+  parent.addEventListener("abort", follow);
+  try {
+    return await work(controller.signal);
+  } finally {
+    cancel();
+    parent.removeEventListener("abort", follow);
+  }
+}
