@@ -145,7 +145,7 @@ export class Outbox {
     let through = state.seq;
     for (const event of this.#journal.ofType(READ_EVENTS, Math.max(after, state.origin_seq))) {
       const ended = count(tally, event);
-      if (ended && !state.task.trial && !state.task.fork) runs.push(writeRun(state.task, ended));
+      if (ended && !state.task.trial && !state.task.fork) runs.push(...writeRun(state.task, ended));
       const record = spanRecord(event, state.task);
       if (!record || records.push(record) < SPANS_A_BATCH) continue;
       through = event.seq;

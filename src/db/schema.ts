@@ -63,20 +63,22 @@ const tasks: Migration = {
     `CREATE TABLE tasks (
       id TEXT PRIMARY KEY, tenant TEXT NOT NULL, seq INTEGER NOT NULL, status TEXT NOT NULL, subject TEXT NOT NULL, user TEXT,
       parent_id TEXT, is_top INTEGER NOT NULL, created_at INTEGER NOT NULL, due_at INTEGER, cost_usd REAL NOT NULL, summary TEXT NOT NULL)`,
-    "CREATE INDEX tasks_by_time ON tasks (tenant, created_at, id)",
-    "CREATE INDEX tasks_at_top ON tasks (tenant, created_at, id) WHERE is_top",
-    "CREATE INDEX tasks_by_status ON tasks (tenant, status, created_at, id)",
-    "CREATE INDEX tasks_by_subject ON tasks (tenant, subject, created_at, id)",
+    // `listTasks` says which of these serves which filters.
+    "CREATE INDEX tasks_by_status ON tasks (tenant, status, is_top, created_at, id)",
+    "CREATE INDEX tasks_by_subject ON tasks (tenant, subject, is_top, created_at, id)",
+    `CREATE INDEX tasks_unfinished ON tasks (tenant, subject, status, is_top, created_at, id)
+      WHERE status NOT IN ('running', 'completed')`,
     "CREATE INDEX tasks_by_user ON tasks (tenant, user, created_at, id) WHERE user IS NOT NULL",
     "CREATE INDEX tasks_by_parent ON tasks (tenant, parent_id, created_at, id) WHERE parent_id IS NOT NULL",
     "CREATE INDEX tasks_by_due ON tasks (due_at) WHERE due_at IS NOT NULL",
     `CREATE TABLE pending (
       task_id TEXT NOT NULL, id TEXT NOT NULL, tenant TEXT NOT NULL, kind TEXT NOT NULL, created_at INTEGER NOT NULL,
       item TEXT NOT NULL, PRIMARY KEY (task_id, id))`,
-    "CREATE INDEX pending_by_time ON pending (tenant, created_at, id)",
+    "CREATE INDEX pending_by_kind ON pending (tenant, kind, created_at, id)",
     `CREATE TABLE spend (
       tenant TEXT NOT NULL, user TEXT NOT NULL, subject TEXT NOT NULL, day TEXT NOT NULL, usd REAL NOT NULL,
       PRIMARY KEY (tenant, user, subject, day)) WITHOUT ROWID`,
+    "CREATE TABLE bookmarks (name TEXT PRIMARY KEY, position INTEGER NOT NULL) WITHOUT ROWID",
   ],
 };
 

@@ -12,6 +12,7 @@ import { digest } from "../common/hash.ts";
 import type { JsonObject } from "../common/json.ts";
 import { type Detail, fail, invalid, ok, type Result } from "../common/result.ts";
 import { sql } from "../db/database.ts";
+import { notErased } from "../db/tombstones.ts";
 import type { Services } from "../services.ts";
 import { linkOf, subjectKey } from "../tasks/ids.ts";
 import { admitLatest, checkInput } from "../tasks/start.ts";
@@ -150,13 +151,15 @@ export async function createEval(services: Services, wanted: NewEval): Promise<R
   const { id, tenant, request, dataset } = wanted;
   let row = await readEval(services.db, tenant, id);
   if (!row.ok) {
+    if (!(await services.db.first(sql`SELECT 1 WHERE ${notErased(id)}`)))
+      return fail("idempotency_conflict", "This Idempotency-Key started an eval that has been deleted. Use a new key.");
     const plan = await planEval(services, wanted);
     if (!plan.ok) return plan;
-    const { frozen, cases, trials } = plan.value;
+    const { frozen, cases, trials, baseline } = plan.value;
     await services.db.batch([
       sql`INSERT OR IGNORE INTO evals VALUES (${id}, ${tenant}, ${digest(request)}, ${dataset.name}, ${dataset.version},
         ${subjectKey(request)}, ${digest(frozen)}, ${cases * trials}, ${request.concurrency}, ${request.max_cost_usd ?? null},
-        'running', 0, 0, ${Date.now()}, NULL, ${JSON.stringify(plan.value)})`,
+        'running', 0, 0, ${Date.now()}, NULL, ${baseline}, ${JSON.stringify(plan.value)})`,
       ...claimTrials(id, BY_REQUEST),
     ]);
     row = await readEval(services.db, tenant, id);

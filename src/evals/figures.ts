@@ -1,28 +1,39 @@
-import { type Statement, sql } from "../db/database.ts";
-import { type Figures, figuresSchema } from "./views.ts";
+// The one definition of every figure. Live metrics and evals each add up `sumsOf` in their own way.
+import { COUNTS, type Summary } from "./tally.ts";
+import type { Figures } from "./views.ts";
 
-export const NO_FIGURES = {
-  ...Object.fromEntries(Object.keys(figuresSchema.shape).map((name) => [name, null])),
-  runs: 0,
-} as Figures;
+export const SUMS = [...COUNTS, "runs", "completed", "troubled", "recovered", "priced", "cost_usd"] as const;
+export type Sums = Record<(typeof SUMS)[number], number>;
+export type Tails = Pick<Figures, "cost_usd_p95" | "latency_ms_p95">;
 
-/**
- * The one definition of every figure. `source` gives summaries with a column `grp`, and this gives a row for each
- * group. SQLite divides by zero to null. A p95 is by nearest rank, and costs leave out the runs that have no price.
- */
-export function figuresBy(source: Statement): Statement {
-  return sql`
-    SELECT grp, count(*) AS runs, avg(status = 'completed') AS completion_rate,
-      avg(iif(errors > 0, status = 'completed', NULL)) AS error_recovery_rate,
-      round(avg(cost_usd), 10) AS cost_usd_mean, round(min(iif(cost_rank >= 0.95, cost_usd, NULL)), 10) AS cost_usd_p95,
-      avg(steps) AS steps_mean, min(iif(latency_rank >= 0.95, latency_ms, NULL)) AS latency_ms_p95,
-      1.0 * sum(cached_tokens) / sum(input_tokens) AS cached_share,
-      1.0 * sum(calls - refused_calls) / sum(calls) AS valid_tool_call_rate,
-      1.0 * sum(review_rounds) / sum(reviews) AS review_rounds_mean,
-      1.0 * sum(verified_claims) / sum(claims) AS verified_claim_share
-    FROM (
-      SELECT *, cume_dist() OVER (PARTITION BY grp, cost_usd IS NULL ORDER BY cost_usd) AS cost_rank,
-        cume_dist() OVER (PARTITION BY grp ORDER BY latency_ms) AS latency_rank
-      FROM (${source}))
-    GROUP BY grp`;
+export function sumsOf(summary: Summary): Sums {
+  const [completed, troubled] = [Number(summary.status === "completed"), Number(summary.errors > 0)];
+  return {
+    ...(Object.fromEntries(COUNTS.map((name) => [name, summary[name]])) as Pick<Sums, (typeof COUNTS)[number]>),
+    ...{ runs: 1, completed, troubled, recovered: completed * troubled },
+    priced: Number(summary.cost_usd !== null),
+    cost_usd: summary.cost_usd ?? 0,
+  };
+}
+
+function dollars(value: number | null): number | null {
+  return value && Number(value.toFixed(10));
+}
+
+/** A sum that is left out is zero. */
+export function figuresOf(sums: Partial<Sums & Tails>): Figures {
+  const share = (part: number = 0, whole: number = 0): number | null => (whole > 0 ? part / whole : null);
+  return {
+    runs: sums.runs ?? 0,
+    completion_rate: share(sums.completed, sums.runs),
+    error_recovery_rate: share(sums.recovered, sums.troubled),
+    cost_usd_mean: dollars(share(sums.cost_usd, sums.priced)),
+    cost_usd_p95: dollars(sums.cost_usd_p95 ?? null),
+    steps_mean: share(sums.steps, sums.runs),
+    latency_ms_p95: sums.latency_ms_p95 ?? null,
+    cached_share: share(sums.cached_tokens, sums.input_tokens),
+    valid_tool_call_rate: share((sums.calls ?? 0) - (sums.refused_calls ?? 0), sums.calls),
+    review_rounds_mean: share(sums.review_rounds, sums.reviews),
+    verified_claim_share: share(sums.verified_claims, sums.claims),
+  };
 }

@@ -2,9 +2,9 @@ import { decodeCursor, type Page, type PageRequest, toPage } from "../common/pag
 import { type Database, sql, when } from "../db/database.ts";
 import { subjectKey } from "../tasks/ids.ts";
 import { writeSheet } from "./csv.ts";
+import type { Sums } from "./figures.ts";
 import { summaryOf } from "./report.ts";
 import { type EvalRow, planOf } from "./store.ts";
-import type { Summary } from "./tally.ts";
 import type { EvalSummary, Grade, TrialView } from "./views.ts";
 
 /** Newest first. */
@@ -17,7 +17,7 @@ export async function listEvals(
   const rows = await db.all<Omit<EvalRow, "plan"> & { outline: string; awaited: number }>(sql`
     SELECT id, dataset, dataset_version, concurrency, max_cost_usd, status, cost_usd, judge_cost_usd, created_at, ended_at,
       json_remove(plan, '$.shared', '$.judge', '$.frozen.links') AS outline,
-      id IN (SELECT eval_id FROM eval_trials WHERE due_at IS NOT NULL AND outcome = 'pending') AS awaited
+      EXISTS (SELECT 1 FROM eval_trials WHERE eval_id = id AND outcome = 'pending') AS awaited
     FROM evals WHERE tenant = ${tenant} ${when(dataset, sql`AND dataset = ${dataset}`)}
     ${when(filter.agent ?? filter.workflow, sql`AND subject = ${subjectKey(filter)}`)}
     ${when(cursor, sql`AND (created_at, id) < (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""})`)}
@@ -46,12 +46,15 @@ export async function listResults(db: Database, row: EvalRow, filter: ResultFilt
   const { outcome = null, case: wanted = null, limit, cursor } = filter;
   const { cases } = planOf(row);
   const rows = await db.all<ResultRow>(sql`
-    SELECT position, case_id, task_id, tags, outcome, grades, output, summary FROM eval_trials
+    SELECT position, case_id, task_id, tags, outcome, grades, output, summary
+    FROM eval_trials ${when(wanted, sql`INDEXED BY eval_trials_by_case`)}
     WHERE eval_id = ${row.id} AND outcome != 'running' AND position > ${cursor?.[0] ?? -1}
     ${when(outcome, sql`AND outcome = ${outcome}`)} ${when(wanted, sql`AND case_id = ${wanted}`)}
     ORDER BY position LIMIT ${limit + 1}`);
   const view = ({ position, summary, ...own }: ResultRow): TrialView => {
-    const { steps = null, cost_usd = null, latency_ms = null } = JSON.parse(summary ?? "{}") as Partial<Summary>;
+    const sums = JSON.parse(summary ?? "{}") as Partial<Sums>;
+    const [steps, latency_ms] = [sums.steps ?? null, sums.latency_ms ?? null];
+    const cost_usd = sums.priced ? (sums.cost_usd ?? 0) : null;
     const [tags, grades] = [JSON.parse(own.tags) as string[], JSON.parse(own.grades) as Grade[]];
     return { ...own, trial: Math.floor(position / cases) + 1, tags, grades, steps, cost_usd, latency_ms };
   };

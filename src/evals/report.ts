@@ -1,19 +1,18 @@
 import { isoTime } from "../common/time.ts";
 import { type Database, type Statement, sql } from "../db/database.ts";
-import { figuresBy, NO_FIGURES } from "./figures.ts";
+import { figuresOf, SUMS, type Sums, type Tails } from "./figures.ts";
 import { cohensKappa, pairedChange, passAtK, passHatK, rateOf, type Score } from "./statistics.ts";
 import { type EvalRow, type Plan, planOf } from "./store.ts";
-import { COUNTS } from "./tally.ts";
-import type { EvalMetrics, EvalSummary, EvalView, Figures, Grade } from "./views.ts";
+import type { EvalMetrics, EvalSummary, EvalView, Grade } from "./views.ts";
 
 /** A drop of exactly `max_drop` must not fail on the last bit of a double. */
 const SLACK = 1e-9;
 
 type CaseScore = Score & { case_id: string; tags: string };
-type Grouped = Figures & { grp: string };
+type Grouped = Sums & Tails & { tag: string };
 
-const SUMMARY_COLUMNS: Statement = {
-  text: [...COUNTS, "status", "cost_usd"].map((name) => `summary ->> '${name}' AS ${name}`).join(", "),
+const ADDED_UP: Statement = {
+  text: SUMS.map((name) => `sum(summary ->> '${name}') AS ${name}`).join(", "),
   params: [],
 };
 
@@ -22,22 +21,30 @@ function scoresOf(evalId: string | null): Statement {
     WHERE eval_id = ${evalId} AND outcome IN ('passed', 'failed') GROUP BY case_id ORDER BY min(position)`;
 }
 
-/** The group '' is all trials. No tag is empty. */
-function figuresOf(evalId: string | null): Statement {
-  return figuresBy(sql`SELECT tag.value AS grp, ${SUMMARY_COLUMNS} FROM eval_trials, json_each(json_insert(tags, '$[#]', '')) tag
-    WHERE eval_id = ${evalId} AND summary IS NOT NULL`);
+/** The tag '' is all trials, since no tag is empty. A p95 is by nearest rank. */
+function sumsByTag(evalId: string | null): Statement {
+  return sql`
+    SELECT tag, ${ADDED_UP}, min(iif(cost_rank >= 0.95, cost, NULL)) AS cost_usd_p95,
+      min(iif(latency_rank >= 0.95, latency, NULL)) AS latency_ms_p95
+    FROM (
+      SELECT *, cume_dist() OVER (PARTITION BY tag, cost IS NULL ORDER BY cost) AS cost_rank,
+        cume_dist() OVER (PARTITION BY tag ORDER BY latency) AS latency_rank
+      FROM (
+        SELECT value AS tag, summary, iif(summary ->> 'priced', summary ->> 'cost_usd', NULL) AS cost,
+          summary ->> 'latency_ms' AS latency
+        FROM eval_trials, json_each(json_insert(tags, '$[#]', '')) WHERE eval_id = ${evalId} AND summary IS NOT NULL))
+    GROUP BY tag`;
 }
 
 function metricsOf(scores: CaseScore[], groups: Grouped[], tag: string, trials: number): EvalMetrics {
   const own = scores.filter(({ tags }) => tag === "" || (JSON.parse(tags) as string[]).includes(tag));
-  const { grp: _, ...figures } = groups.find(({ grp }) => grp === tag) ?? { grp: tag, ...NO_FIGURES };
   const pass_hat_k = passHatK(own, trials);
   return {
     cases: own.length,
     pass_rate: pass_hat_k[0] ?? null,
     pass_at_k: passAtK(own, trials),
     pass_hat_k,
-    ...figures,
+    ...figuresOf(groups.find((group) => group.tag === tag) ?? {}),
   };
 }
 
@@ -132,14 +139,14 @@ export async function reportOn(db: Database, row: EvalRow): Promise<EvalView> {
   >([
     sql`SELECT outcome, count(*) AS count FROM eval_trials WHERE eval_id = ${row.id} GROUP BY outcome`,
     scoresOf(row.id),
-    figuresOf(row.id),
+    sumsByTag(row.id),
     sql`SELECT grades FROM eval_trials WHERE eval_id = ${row.id} AND instr(grades, '"by":')`,
     scoresOf(plan.baseline),
-    figuresOf(plan.baseline),
+    sumsByTag(plan.baseline),
   ]);
   const counted = Object.fromEntries(counts.map(({ outcome, count }) => [outcome, count]));
   const progress = { total: row.total, running: 0, passed: 0, failed: 0, error: 0, pending: 0, ...counted };
-  const tags = groups.map(({ grp }) => grp).filter(Boolean);
+  const tags = groups.map(({ tag }) => tag).filter(Boolean);
   const view = {
     ...summaryOf(row, progress.pending > 0),
     progress,

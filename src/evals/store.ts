@@ -59,7 +59,7 @@ export async function readEval(db: Database, tenant: string, id: string): Promis
 
 /** The index is named since the planner would walk all of the eval's trials by their key. */
 export function runningTrials(evalId: string): Statement {
-  return sql`eval_trials t INDEXED BY eval_trials_running WHERE t.eval_id = ${evalId} AND t.outcome = 'running'`;
+  return sql`eval_trials t INDEXED BY eval_trials_by_outcome WHERE t.eval_id = ${evalId} AND t.outcome = 'running'`;
 }
 
 /**

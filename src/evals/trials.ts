@@ -13,6 +13,7 @@ import { submitTask } from "../tasks/submit.ts";
 import { withTask } from "../tasks/task-object.ts";
 import { treeAccount } from "./account.ts";
 import { caseBody, withShared } from "./datasets.ts";
+import { sumsOf } from "./figures.ts";
 import { grade, outcomeOf } from "./graders.ts";
 import { askPeople, expireGrades, GRADE_EXPIRES_MS } from "./people.ts";
 import { CHECK_MS, claimTrials, type Plan, planOf, runningTrials, trialTaskId } from "./store.ts";
@@ -76,7 +77,7 @@ function broken({ message }: Pick<Problem, "message">): TrialResult {
 function summarise(runs: RunSummary[], below: RunSummary[]): Summary | undefined {
   const last = runs.at(-1);
   if (!last) return undefined;
-  const summary = { ...last, tool_errors: [...runs, ...below].flatMap((run) => run.tool_errors) };
+  const summary = { ...last };
   for (const name of COUNTS) {
     const counted = name === "latency_ms" || name.endsWith("_tokens") ? runs : [...runs, ...below];
     summary[name] = counted.reduce((sum, run) => sum + run[name], 0);
@@ -149,7 +150,7 @@ async function finish({ db }: Services, trial: OpenTrial, result: TrialResult): 
     ...items.map((item) => sql`${item} WHERE ${notErased(id)} AND EXISTS (SELECT 1 FROM eval_trials WHERE ${isOpen})`),
     sql`UPDATE eval_trials SET outcome = ${outcomeOf(grades)}, due_at = ${items.length > 0 ? Date.now() + GRADE_EXPIRES_MS : null},
       task_id = ${id}, case_id = ${trial.case.id}, tags = ${JSON.stringify([...new Set(trial.case.tags)])},
-      summary = ${summary ? JSON.stringify(summary) : null}, grades = ${JSON.stringify(grades)},
+      summary = ${summary ? JSON.stringify(sumsOf(summary)) : null}, grades = ${JSON.stringify(grades)},
       output = iif(${notErased(id)}, ${output}, NULL) WHERE ${isOpen}`,
     ...claimTrials(eval_id, position),
     claimedBy(eval_id, position),

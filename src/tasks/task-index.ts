@@ -3,6 +3,7 @@ import { pendingItems, type TaskState } from "../agent/state.ts";
 import { type Page, type PageRequest, toPage } from "../common/page.ts";
 import { preview } from "../common/text.ts";
 import { isoTime } from "../common/time.ts";
+import { anyOf } from "../db/any-of.ts";
 import { type Database, type Statement, sql, when } from "../db/database.ts";
 import { notErased, tombstone } from "../db/tombstones.ts";
 import { eraseRuns } from "../evals/runs.ts";
@@ -11,7 +12,15 @@ import { eraseDeliveries } from "../webhooks/deliveries.ts";
 import { eraseCached } from "../workflows/cache.ts";
 import { addSpend } from "./budgets.ts";
 import { subjectKey } from "./ids.ts";
-import { pendingSchema, pendingView, summaryOf, type TaskSummary, taskView } from "./view.ts";
+import {
+  pendingKindSchema,
+  pendingSchema,
+  pendingView,
+  statusSchema,
+  summaryOf,
+  type TaskSummary,
+  taskView,
+} from "./view.ts";
 
 /** Larger arguments are left out of the inbox and read from the task. */
 const INBOX_ARGS_CHARS = 16_000;
@@ -128,12 +137,22 @@ function pageOf<T>(rows: ListedRow[], limit: number): Page<T> {
   );
 }
 
+/** The planner has no statistics, so the index is named. Ends inside a WHERE. */
+function narrowest({ status, agent, workflow, user, parent }: TaskFilter): Statement {
+  if (parent) return sql`tasks_by_parent WHERE`;
+  if (user) return sql`tasks_by_user WHERE`;
+  if (!(agent ?? workflow) || status === "running") return sql`tasks_by_status WHERE`;
+  if (!status || status === "completed") return sql`tasks_by_subject WHERE`;
+  return sql`tasks_unfinished WHERE status NOT IN ('running', 'completed') AND`;
+}
+
 /** Newest first. */
 export async function listTasks(db: Database, tenant: string, filter: TaskFilter): Promise<Page<TaskSummary>> {
-  const { status = null, user = null, parent = null, limit, cursor } = filter;
+  const { status, user = null, parent = null, limit, cursor } = filter;
   const rows = await db.all<ListedRow>(sql`
-    SELECT id, created_at, summary AS json FROM tasks WHERE tenant = ${tenant}
-    ${when(filter.top_level, sql`AND is_top`)} ${when(status, sql`AND status = ${status}`)} ${when(filter.agent ?? filter.workflow, sql`AND subject = ${subjectKey(filter)}`)}
+    SELECT id, created_at, summary AS json FROM tasks INDEXED BY ${narrowest(filter)} tenant = ${tenant}
+    AND status ${anyOf(statusSchema.options, status)} AND is_top ${anyOf([1, 0], filter.top_level ? 1 : null)}
+    ${when(filter.agent ?? filter.workflow, sql`AND subject = ${subjectKey(filter)}`)}
     ${when(user, sql`AND user = ${user}`)} ${when(parent, sql`AND parent_id = ${parent}`)}
     ${when(cursor, sql`AND (created_at, id) < (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""})`)}
     ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}`);
@@ -146,9 +165,9 @@ export async function listInbox(
   tenant: string,
   filter: PageRequest & { kind?: string },
 ): Promise<Page<InboxItem>> {
-  const { kind = null, limit, cursor } = filter;
+  const { kind, limit, cursor } = filter;
   const rows = await db.all<ListedRow>(sql`
-    SELECT id, created_at, item AS json FROM pending WHERE tenant = ${tenant} ${when(kind, sql`AND kind = ${kind}`)}
+    SELECT id, created_at, item AS json FROM pending WHERE tenant = ${tenant} AND kind ${anyOf(pendingKindSchema.options, kind)}
     AND (created_at, id) > (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""}) ORDER BY created_at, id LIMIT ${limit + 1}`);
   return pageOf(rows, limit);
 }

@@ -338,6 +338,35 @@ describe("an eval", () => {
     });
   });
 
+  test("is deleted with its results and its inbox items, but not while it runs or is a baseline", async () => {
+    const world = await reins.world();
+    const remove = ({ id }, api = world.api) => api.send("DELETE", `/v1/evals/${id}`);
+    const first = await evaluate(world, numbered(1));
+    await world.api.put("/v1/datasets/set", numbered(1, { graders: [{ human: "Good?" }] }));
+    const request = [
+      "/v1/evals?wait=60",
+      { dataset: "set", agent: "agent", baseline: first.id },
+      { "idempotency-key": "k" },
+    ];
+    const second = await world.api.post(...request);
+    expect((await world.api.get("/v1/evals")).data.map(({ status }) => status)).toEqual(["waiting", "completed"]);
+    expect((await remove(first)).body.error.message).toContain(second.id);
+    expect((await remove(second, (await reins.world()).api)).status).toBe(404);
+    expect((await remove(second, await world.keyWith("read", "run"))).status).toBe(403);
+    expect(await resultsOf(world, first)).toHaveLength(1);
+    expect([(await remove(second)).status, (await remove(first)).status]).toEqual([200, 200]);
+    expect((await world.api.get("/v1/pending")).data).toEqual([]);
+    expect(await reins.d1("SELECT 1 FROM eval_trials WHERE eval_id IN (?, ?)", first.id, second.id)).toEqual([]);
+    expect((await world.api.send("POST", ...request)).body.error.message).toContain("has been deleted");
+
+    world.script = () => new Promise(() => {});
+    const running = await start(world);
+    expect((await remove(running)).status).toBe(409);
+    await world.api.post(`/v1/evals/${running.id}/cancel`, {});
+    await eventually(async () => (await remove(running)).status).toBe(200);
+    expect((await world.api.get("/v1/evals")).data).toEqual([]);
+  });
+
   test("is refused at once for what no trial could get past", async () => {
     const world = await reins.world({ agent: { input_schema: { type: "string" } }, model: { price: undefined } });
     await world.api.put("/v1/datasets/set", numbered(1));

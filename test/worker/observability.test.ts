@@ -1,5 +1,7 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { readBody, serve } from "../../examples/loopback.ts";
+import { writeRun } from "../../src/evals/runs.ts";
+import { COUNTS } from "../../src/evals/tally.ts";
 import { call, eventually, inTurn, steps, useReins } from "../support/harness.ts";
 import { teamOn } from "../support/team.ts";
 
@@ -55,7 +57,7 @@ describe("live metrics", () => {
         steps_mean: 4 / 3,
         cached_share: 0.5,
         valid_tool_call_rate: 0.5,
-        cost_usd_p95: 0.00165,
+        cost_usd_p95: 0.0016,
       },
       stop_reasons: [{ status: "failed", reason: "provider_auth", count: 1 }],
       tool_errors: [
@@ -79,6 +81,33 @@ describe("live metrics", () => {
     expect((await metricsOf(world)).metrics.runs).toBe(1);
     expect((await metricsOf(world, "since=2999-01-01")).metrics.runs).toBe(0);
     expect((await world.api.send("GET", "/v1/metrics?since=yesterday")).body.error.message).toContain("Give a date");
+  });
+
+  test("move a resumed run to its new day, and take a repeated batch once", async () => {
+    const world = await reins.world({ script: steps(call("fly"), { status: 401 }) });
+    const { id } = await world.run();
+    await eventually(() => metricsOf(world)).toMatchObject({ tool_errors: [{ tool: "fly", count: 1 }] });
+    const [{ day }] = (await metricsOf(world)).groups;
+    await reins.skip(DAY_MS);
+    world.script = () => "Done";
+    await world.api.post(`/v1/tasks/${id}/resume?wait=60`, {});
+    await eventually(async () => (await metricsOf(world)).metrics.completion_rate).toBe(1);
+    const once = await metricsOf(world);
+    expect(once).toMatchObject({ stop_reasons: [], tool_errors: [{ tool: "fly", count: 1 }], groups: [{ runs: 1 }] });
+    expect((await metricsOf(world, `since=${day}&until=${day}`)).metrics.runs).toBe(0);
+
+    const [{ seq }] = await reins.d1("SELECT seq FROM runs WHERE task_id = ?", id);
+    const counts = Object.fromEntries(COUNTS.map((name) => [name, 1]));
+    for (const late of [seq, seq - 1]) {
+      const run = { ...counts, run: 1, seq: late, version: 1, status: "failed", cost_usd: 1, tool_errors: [] };
+      const task = { id, tenant: world.tenant, agent: "agent" };
+      for (const { text, params } of writeRun(task, { ...run, ended_at: Date.parse(day) }))
+        await reins.d1(text, ...params);
+    }
+    expect(await metricsOf(world)).toEqual(once);
+    await world.api.delete(`/v1/tasks/${id}`);
+    expect(await metricsOf(world)).toMatchObject({ metrics: { runs: 0 }, tool_errors: [], groups: [] });
+    expect((await world.api.send("GET", "/v1/metrics?since=2026-02-01&until=2026-01-01")).status).toBe(400);
   });
 
   test("leave waiting out of latency, and lose nothing to a reset or a D1 outage", async () => {
@@ -219,4 +248,21 @@ test("retention takes old spans, then old tasks, and never one that waits or was
   await after(30);
   const statuses = [old, used, waiting].map(async ({ id }) => (await world.api.send("GET", `/v1/tasks/${id}`)).status);
   expect(await Promise.all(statuses)).toEqual([404, 200, 200]);
+});
+
+test("retention gets past more old tasks that are in use than it looks at in a minute", async () => {
+  const world = await reins.world();
+  await reins.d1(
+    `WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 600)
+    INSERT INTO tasks SELECT 'kept' || i, 'other', 1, 'waiting', 'agents/a', NULL, NULL, 1, 0, NULL, 0, '{}' FROM n`,
+  );
+  const { id } = await world.run();
+  await eventually(async () => (await world.api.get("/v1/tasks?status=completed")).data).toHaveLength(1);
+  await reins.skip(61 * DAY_MS);
+  const statusAfterTick = async () => {
+    await reins.control({ op: "sweep" });
+    return (await world.api.send("GET", `/v1/tasks/${id}`)).status;
+  };
+  expect([await statusAfterTick(), await statusAfterTick()]).toEqual([200, 404]);
+  expect(await reins.d1("SELECT * FROM bookmarks")).toEqual([]);
 });

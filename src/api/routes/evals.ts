@@ -3,6 +3,7 @@ import type { StoredDataset } from "../../catalog/schemas/dataset.ts";
 import { digest, randomHex } from "../../common/hash.ts";
 import { createEval, evalRequestSchema } from "../../evals/create.ts";
 import { listEvals, listResults, resultSheet } from "../../evals/lists.ts";
+import { deleteEval } from "../../evals/remove.ts";
 import { reportOn } from "../../evals/report.ts";
 import { BY_REQUEST, type EvalRow, readEval } from "../../evals/store.ts";
 import { cancelEval, startClaimed } from "../../evals/trials.ts";
@@ -121,6 +122,20 @@ export const evalRoutes: Route[] = [
       const { id } = await evalOf(input, input.params.id);
       await cancelEval(input.services, id);
       return awaitEval(input, id, 0);
+    },
+  }),
+  route({
+    method: "DELETE",
+    path: "/v1/evals/{id}",
+    operation: "deleteEval",
+    summary: "Delete an eval that has ended, with its results and its items in the inbox. Its tasks stay",
+    scopes: ["manage"],
+    params,
+    response: params.extend({ deleted: z.literal(true) }),
+    async handle(input) {
+      const { id } = await evalOf(input, input.params.id);
+      must(await deleteEval(input.services.db, id));
+      return { id, deleted: true };
     },
   }),
 ];

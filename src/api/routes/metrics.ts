@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { DAY_MS } from "../../common/time.ts";
-import { liveMetrics, metricsSchema } from "../../evals/runs.ts";
+import { liveMetrics, metricsSchema } from "../../evals/metrics.ts";
+import { must } from "../errors.ts";
 import { type Route, route } from "../route.ts";
 
 const DEFAULT_DAYS = 7;
@@ -20,7 +21,7 @@ export const metricsRoutes: Route[] = [
     method: "GET",
     path: "/v1/metrics",
     operation: "getMetrics",
-    summary: "The figures of live traffic, by default over the last 7 days",
+    summary: "The figures of live traffic, by default over the last 7 UTC days",
     scopes: ["read"],
     query: z
       .strictObject({
@@ -33,12 +34,16 @@ export const metricsRoutes: Route[] = [
       .refine(({ agent, workflow }) => !(agent && workflow), {
         path: ["agent"],
         message: "Give an agent or a workflow, not both",
+      })
+      .refine(({ since, until }) => since === undefined || until === undefined || since <= until, {
+        path: ["since"],
+        message: "It is later than until. Swap the two",
       }),
     response: metricsSchema,
-    handle({ services, principal, query }) {
+    async handle({ services, principal, query }) {
       const until = query.until ?? Date.now();
-      const since = query.since ?? until - DEFAULT_DAYS * DAY_MS;
-      return liveMetrics(services.db, principal.tenant, { ...query, since, until });
+      const since = query.since ?? until - (DEFAULT_DAYS - 1) * DAY_MS;
+      return must(await liveMetrics(services.db, principal.tenant, { ...query, since, until }));
     },
   }),
 ];
