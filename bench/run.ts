@@ -16,6 +16,7 @@ import { memoryScale } from "./memory-scale.ts";
 import { prefixes } from "./prefixes.ts";
 import { provenance } from "./provenance.ts";
 import { repeats } from "./repeats.ts";
+import { soak } from "./soak.ts";
 import { speed } from "./speed.ts";
 import type { Row, Suite } from "./suite.ts";
 import { teamResets } from "./team-resets.ts";
@@ -34,6 +35,7 @@ const SUITES: Record<string, Suite> = {
   "for-each": forEach,
   "team-resets": teamResets,
   deliveries,
+  soak,
   "pass-k": passK,
   "eval-kill": evalKill,
   llama,

@@ -18,6 +18,10 @@ export interface WorkerOptions {
   port?: number;
   /** Leaves out the hop that keeps requests on loopback: for a real provider, or for timing. */
   directFetch?: boolean;
+  /** Drops the Worker's logs. */
+  quiet?: boolean;
+  /** Opens V8's inspector, at `miniflare.getInspectorURL()`. */
+  inspect?: boolean;
 }
 
 export interface RunningWorker {
@@ -61,6 +65,8 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
       port: options.port ?? 0,
       cf: false,
       logRequests: false,
+      handleStructuredLogs: options.quiet ? () => {} : undefined,
+      inspectorPort: options.inspect ? 0 : undefined,
       resourcePersistencePath: options.persist,
       unsafeTriggerHandlers: true,
       workers: [

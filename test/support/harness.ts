@@ -1,5 +1,6 @@
 // Runs the Worker on workerd with real Durable Objects and D1. The model and the user's backend are stand-ins.
 import { afterAll, afterEach, beforeAll, expect, inject } from "vitest";
+import { breaches } from "../../bench/platform-limits.ts";
 import { readBody, serve } from "../../examples/loopback.ts";
 import { startStandIn } from "../../examples/stand-in/index.ts";
 import { startWorker } from "../../scripts/runtime.ts";
@@ -172,6 +173,8 @@ export function useReins({ vars = {}, tracesDb = false } = {}) {
     await reins.set({ hurry: true, d1: null, dropAlarms: false, crashes: {} });
     // Whatever a test does, no request may be one that a provider refuses.
     expect(reins.model.refusals.splice(0)).toEqual([]);
+    // Nor may Reins pass a limit that only production enforces.
+    expect(breaches(await reins.control({ op: "peaks" }))).toEqual([]);
   });
   afterAll(async () => {
     await reins.worker?.close();

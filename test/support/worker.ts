@@ -1,6 +1,7 @@
 // The product as it is deployed, with hooks around it: a clock that can be moved, crashes at chosen commits, and
 // faults in front of the real D1. Only tests bundle this file.
 import { z } from "zod";
+import { asInvocation, takePeaks, watchD1, watchObjects, watchStorage } from "../../bench/workers/limits.ts";
 import { createReins, defineTool, ToolError } from "../../src/reins.ts";
 import { memorySeam } from "./memory-seams.ts";
 
@@ -21,35 +22,25 @@ const runs = [];
 let held = 0;
 Date.now = () => realNow() + hooks.skew;
 
-async function passFault(name, statements) {
+async function passFault(name, queries) {
   const applies = () =>
     hooks.d1 &&
     (hooks.d1.binding ?? name) === name &&
-    statements.slice(0, hooks.d1.first ? 1 : undefined).some(({ text }) => new RegExp(hooks.d1.match).test(text));
+    queries.slice(0, hooks.d1.first ? 1 : undefined).some((query) => new RegExp(hooks.d1.match).test(query));
   held += 1;
   for (let waited = 0; applies() && hooks.d1.hang && waited < 30_000; waited += 20) await scheduler.wait(20);
   held -= 1;
   if (applies()) throw new Error("D1_ERROR: Network connection lost.");
 }
 
-function faulty(name, d1) {
-  const wrap = (text, inner) => ({
-    text,
-    inner,
-    bind: (...values) => wrap(text, inner.bind(...values)),
-    all: () => passFault(name, [{ text }]).then(() => inner.all()),
-  });
-  return {
-    prepare: (text) => wrap(text, d1.prepare(text)),
-    batch: (statements) => passFault(name, statements).then(() => d1.batch(statements.map(({ inner }) => inner))),
-  };
-}
+const faulty = (name, d1) => watchD1(d1, (queries, call) => passFault(name, queries).then(call));
 
 const wrapped = new WeakMap();
 function withFaults(env) {
   if (!wrapped.has(env))
     wrapped.set(env, {
       ...env,
+      TASKS: watchObjects(env.TASKS),
       DB: faulty("DB", env.DB),
       TRACES_DB: env.TRACES_DB && faulty("TRACES_DB", env.TRACES_DB),
     });
@@ -81,7 +72,7 @@ export class Task extends reins.Task {
     super(ctx, withFaults(env));
     const { storage } = ctx;
     const name = ctx.id.name;
-    const [setAlarm, transactionSync] = [storage.setAlarm.bind(storage), storage.transactionSync.bind(storage)];
+    const setAlarm = storage.setAlarm.bind(storage);
     this.fireNow = () => setAlarm(realNow() + 1);
     storage.setAlarm = async (time) => {
       if (hooks.dropAlarms) return;
@@ -93,26 +84,16 @@ export class Task extends reins.Task {
       crashed.set(name, (crashed.get(name) ?? 0) + 1);
       ctx.abort("a test reset the object");
     };
-    let committing = false;
-    const commit = (work) => {
-      if (committing) return work();
+    watchStorage(storage, (commit) => {
       const count = (commits.get(name) ?? 0) + 1;
       commits.set(name, count);
       const plan = hooks.crashes[name] ?? hooks.crashes[name.split("/")[0]];
       const due = plan && (plan.commit === count || count % plan.every === 0);
       if (due && plan.when === "before") crash();
-      committing = true;
-      try {
-        return work();
-      } finally {
-        committing = false;
-        if (due && plan.when === "after") void storage.sync().then(crash);
-      }
-    };
-    const exec = storage.sql.exec.bind(storage.sql);
-    storage.transactionSync = (work) => commit(() => transactionSync(work));
-    storage.sql.exec = (query, ...values) =>
-      query.startsWith("INSERT INTO events") ? commit(() => exec(query, ...values)) : exec(query, ...values);
+      const result = commit();
+      if (due && plan.when === "after") void storage.sync().then(crash);
+      return result;
+    });
     // The runtime retries a cut alarm by itself, but only after seconds.
     if (crashed.has(name) && hooks.hurry) this.fireNow();
   }
@@ -138,7 +119,8 @@ async function control(request, env) {
   if (op === "runs") return runs;
   if (op === "memory") return memorySeam(withFaults(env), input);
   if (op === "held") return held;
-  if (op === "sweep") return reins.worker.scheduled({}, withFaults(env));
+  if (op === "sweep") return asInvocation("the cron", () => reins.worker.scheduled({}, withFaults(env)));
+  if (op === "peaks") return takePeaks();
   if (op === "d1")
     return (
       await env[input.binding ?? "DB"]
@@ -158,7 +140,8 @@ async function control(request, env) {
 
 export default {
   async fetch(request, env, ctx) {
-    if (new URL(request.url).pathname === "/__test") return Response.json((await control(request, env)) ?? null);
-    return reins.worker.fetch(request, withFaults(env), ctx);
+    const { pathname } = new URL(request.url);
+    if (pathname === "/__test") return Response.json((await control(request, env)) ?? null);
+    return asInvocation(`${request.method} ${pathname}`, () => reins.worker.fetch(request, withFaults(env), ctx));
   },
 };
