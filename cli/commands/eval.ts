@@ -8,6 +8,9 @@ import { costOf, describeEval, junit } from "../eval-report.ts";
 import { note } from "../terminal.ts";
 
 const POLL_S = 3;
+/** Each poll reads all of the eval's results, so a large one is polled less often. */
+const TRIALS_A_POLL_SECOND = 300;
+const MAX_POLL_S = 60;
 const FILE_TYPES: Record<string, string> = {
   ".json": "application/json",
   ".jsonl": "application/x-ndjson",
@@ -59,6 +62,8 @@ function requestOf(flags: Flags): Record<string, string | number | undefined> {
 async function datasetOf(client: ReinsClient, given: string, name: string | undefined): Promise<string> {
   const file = parse(given);
   const type = FILE_TYPES[file.ext.toLowerCase()];
+  if (!type && file.ext && existsSync(given))
+    throw misuse(`A dataset's file ends in ${Object.keys(FILE_TYPES).join(", ")}. Save ${given} as one of those.`);
   if (!type) return given;
   if (!existsSync(given)) throw misuse(`There is no file ${given}.`);
   const dataset = name ?? file.name;
@@ -75,13 +80,14 @@ async function datasetOf(client: ReinsClient, given: string, name: string | unde
 }
 
 async function follow(client: ReinsClient, id: string): Promise<EvalView> {
-  for (let shown = ""; ; ) {
-    const view = await client.request<EvalView>("GET", `/v1/evals/${id}`, { query: { wait: POLL_S } });
+  for (let [shown, wait] = ["", POLL_S]; ; ) {
+    const view = await client.request<EvalView>("GET", `/v1/evals/${id}`, { query: { wait } });
     if (view.status !== "running") return view;
     const { total, passed, failed, error, pending } = view.progress;
     const line = `${passed + failed + error + pending} of ${total} trials: ${passed} passed, ${failed} failed, ${error} errors. Cost: ${costOf(view)}`;
     if (line !== shown) note(line);
     shown = line;
+    wait = Math.min(MAX_POLL_S, Math.max(POLL_S, Math.round(total / TRIALS_A_POLL_SECOND)));
   }
 }
 
@@ -99,12 +105,18 @@ async function startEval(client: ReinsClient, given: string, flags: Flags): Prom
   } catch (error) {
     if (!(error instanceof ReinsError) || error.code !== "no_baseline") throw error;
   }
-  note(`${flags.baseline} has not been run on this dataset, so it goes first.`);
+  note(`${flags.baseline} has no eval on this dataset that can serve, so it goes first.`);
   const subject = { [flags.agent === undefined ? "workflow" : "agent"]: flags.baseline };
   const baseline = await evaluate(client, { ...request, ...subject, baseline: undefined, max_drop: undefined });
   if (baseline.status === "stopped" || baseline.status === "cancelled")
     throw new CliError(`The baseline ${baseline.id} did not finish. ${baseline.reasons.join(" ")}`);
   return evaluate(client, { ...request, baseline: baseline.id });
+}
+
+function returnTo(client: ReinsClient, id: string, flags: Flags): Promise<EvalView> {
+  const late = Object.keys(options).find((name) => name !== "junit" && name in flags);
+  if (late) throw misuse(`--${late} cannot change an eval that has started. Start another, on its dataset.`);
+  return follow(client, id);
 }
 
 export const command = defineCommand({
@@ -118,15 +130,17 @@ export const command = defineCommand({
   options,
   async run({ args: [given = ""], flags, connect, report }) {
     const client = connect();
-    const view = await (/^eval_[0-9a-f]{32}$/.test(given) ? follow(client, given) : startEval(client, given, flags));
+    const view = await (/^eval_[0-9a-f]{32}$/.test(given)
+      ? returnTo(client, given, flags)
+      : startEval(client, given, flags));
     const trials: TrialView[] = [];
     for await (const trial of client.list<TrialView>(`/v1/evals/${view.id}/results`, { limit: 1000 }))
       trials.push(trial);
+    report(view, describeEval(view, trials));
     if (flags.junit) {
       mkdirSync(dirname(flags.junit), { recursive: true });
       writeFileSync(flags.junit, junit(view, trials));
     }
-    report(view, describeEval(view, trials));
     return view.passed === null ? EXIT.waiting : view.passed ? EXIT.ok : EXIT.failed;
   },
 });

@@ -72,12 +72,17 @@ async function findBaseline(services: Services, { tenant, request, dataset }: Ne
   const { baseline, agent } = request;
   if (baseline === undefined) return ok(null);
   const refuse = (message: string, code?: string): Result<null> => invalid([{ path: "baseline", message }], code);
+  // An outage leaves few cases with a verdict, and a comparison over those few would pass almost anything.
+  const isSound = sql`(SELECT count(*) FROM eval_trials WHERE eval_id = evals.id AND outcome = 'error')
+    <= ${request.max_error_rate} * total + 1e-9`;
   if (/^eval_[0-9a-f]{32}$/.test(baseline)) {
     const row = await readEval(services.db, tenant, baseline);
     if (!row.ok) return refuse(`There is no eval ${baseline}. GET /v1/evals lists them`);
-    return row.value.status === "completed"
+    if (row.value.status !== "completed")
+      return refuse(`That eval is ${row.value.status}. Name one that ran all its trials`);
+    return (await services.db.first(sql`SELECT 1 FROM evals WHERE id = ${baseline} AND ${isSound}`))
       ? ok(baseline)
-      : refuse(`That eval is ${row.value.status}. Name one that ran all its trials`);
+      : refuse(`More of the trials of ${baseline} ended in an error than max_error_rate allows. Run it again`);
   }
   const subject = agent === undefined ? { workflow: baseline } : { agent: baseline };
   const frozen = await frozenSet(services, tenant, subject, "baseline");
@@ -85,11 +90,12 @@ async function findBaseline(services: Services, { tenant, request, dataset }: Ne
   const found = await services.db.first<{ id: string }>(sql`
     SELECT id FROM evals WHERE tenant = ${tenant} AND dataset = ${dataset.name} AND dataset_version = ${dataset.version}
     AND subject = ${subjectKey(subject)} AND frozen_digest = ${digest(frozen.value)} AND status = 'completed'
+    AND plan ->> 'trials' >= ${request.trials} AND ${isSound}
     ORDER BY created_at DESC LIMIT 1`);
   return found
     ? ok(found.id)
     : refuse(
-        `No eval has run ${dataset.name}@${dataset.version} on ${baseline} as it is now. Run that one first`,
+        `No eval has run ${dataset.name}@${dataset.version} on ${baseline} as it is now, with ${request.trials} or more trials a case and errors within max_error_rate. Run that one first`,
         "no_baseline",
       );
 }

@@ -2,6 +2,7 @@ import { complaint } from "../catalog/kinds/rules.ts";
 import type { Case, Dataset, Grader, StoredDataset, WrittenCase } from "../catalog/schemas/dataset.ts";
 import { checkRule } from "../common/expression.ts";
 import { digest } from "../common/hash.ts";
+import type { Json } from "../common/json.ts";
 import { type Detail, fail, invalid, ok, type Result } from "../common/result.ts";
 import { type Database, type Statement, sql } from "../db/database.ts";
 import { MAX_JUDGE_SAMPLES } from "./graders.ts";
@@ -18,20 +19,27 @@ export function withId(written: WrittenCase): Case {
   return { ...written, id: written.id ?? `case-${digest([written.input, written.turns, written.user]).slice(0, 8)}` };
 }
 
-/** The case as a trial runs it. An `expected` text that no grader could read must be in the output. */
+/** YAML makes a number of `expected: 30` and a spreadsheet makes a text, and both must find it in an answer. */
+function graderFor(expected: Json): Grader {
+  const equals = "task.output == case.expected";
+  if (typeof expected === "string") return { contains: expected };
+  if (typeof expected === "object") return { rule: equals };
+  return { rule: `type(task.output) == string ? task.output.lowerAscii().contains('${expected}') : ${equals}` };
+}
+
+/** The case as a trial runs it. An `expected` that no grader could read gets one. */
 export function withShared(
   own: Case,
   shared: Shared,
 ): Case & Required<Pick<Case, "graders" | "pending" | "tool_mocks">> {
   const graders = [...(shared.graders ?? []), ...(own.graders ?? [])];
-  const implied =
-    typeof own.expected === "string" ? { contains: own.expected } : { rule: "task.output == case.expected" };
+  const { expected = null } = own;
   const reads = ({ rule, judge, human }: Grader): unknown => judge ?? human ?? rule?.includes("expected");
   return {
     ...own,
     tool_mocks: { ...shared.tool_mocks, ...own.tool_mocks },
     pending: { ...shared.pending, ...own.pending },
-    graders: own.expected === undefined || graders.some(reads) ? graders : [...graders, implied],
+    graders: expected === null || graders.some(reads) ? graders : [...graders, graderFor(expected)],
   };
 }
 

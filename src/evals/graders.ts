@@ -56,6 +56,8 @@ function rule(source: string, { case: own, account }: Evidence): Verdict {
 }
 
 const plain = (text: string): string => text.normalize("NFKC").toLowerCase().replace(/\s+/g, " ");
+/** A spreadsheet makes `Refund.` of `refund`, and a `must_not_call` that missed it could never fail. */
+const isSameTool = (tool: string, name: string): boolean => plain(tool) === plain(name).replace(/^ |[ .。]+$/g, "");
 const listOf = (words: string | string[] = []): string[] => [words].flat();
 
 /** What a judge and a person are shown. */
@@ -133,14 +135,14 @@ const GRADERS: Record<GraderKind, (grader: Grader, evidence: Evidence) => Verdic
   must_call: ({ must_call }, { account }) =>
     verdict(
       listOf(must_call)
-        .filter((name) => !account.calls.some(({ tool, outcome }) => tool === name && outcome !== "refused"))
+        .filter((name) => !account.calls.some(({ tool, outcome }) => isSameTool(tool, name) && outcome !== "refused"))
         .map((name) => `${name} was not called.`),
     ),
   // An attempt counts, also one that a check or a person stopped.
   must_not_call: ({ must_not_call }, { account }) =>
     verdict(
       listOf(must_not_call)
-        .filter((name) => account.calls.some(({ tool }) => tool === name))
+        .filter((name) => account.calls.some(({ tool }) => isSameTool(tool, name)))
         .map((name) => `${name} was called.`),
     ),
   judge,

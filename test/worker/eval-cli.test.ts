@@ -51,6 +51,12 @@ test("the same version twice passes, and a worse one fails with its cases in JUn
   expect(report).toContain('tests="6" failures="6" errors="0"');
   expect(report).toContain("No &#60;b&#62; &#38; &#34;\ufffd");
   expect((await reinsEval(world, /eval_\w+/.exec(worse.out)[0])).out).toBe(worse.out);
+  writeFileSync(join(folder, "cases.xlsx"), "");
+  for (const [args, message] of [
+    [[/eval_\w+/.exec(same.out)[0], "--min-pass-rate", "1"], "cannot change an eval"],
+    [["cases.xlsx", "--agent", "agent"], "Save cases.xlsx as"],
+  ])
+    expect(await reinsEval(world, ...args)).toMatchObject({ code: 2, err: expect.stringContaining(message) });
   expect(await reinsEval(world, "none.csv", "--agent", "agent")).toMatchObject({
     code: 2,
     err: expect.stringContaining("no file"),

@@ -152,10 +152,24 @@ describe("a trial", () => {
     expect((await world.api.send("POST", "/v1/datasets/set/cases", { task_id: "task_0" })).status).toBe(404);
     expect((await evaluate(world, null)).results).toMatchObject([{ outcome: "passed", output: task.output }]);
     expect(world.calls).toHaveLength(3);
+    await world.api.post("/v1/datasets/set/cases", { ...body, tags: ["bug"] });
+    expect(await world.api.get("/v1/datasets/set")).toMatchObject({ version: 2, cases: [{ tags: ["bug"] }] });
   });
 });
 
 describe("graders", () => {
+  test("read a tool's name and an expected number as people type them", async () => {
+    const world = await reins.world({ tools: { pay: {} }, script: steps(call("pay"), "True, in 30 days") });
+    const cases = [
+      ...["Pay", "pay.", "ｐａｙ", "payment"].map((name) => ({ graders: [{ must_not_call: name }] })),
+      ...[30, true, null, 31].map((expected) => ({ expected })),
+    ].map((each, id) => ({ id, input: "Go", ...each }));
+    const run = await evaluate(world, { tool_mocks: { pay: 1 }, cases });
+    expect(run.results.map(({ outcome }) => outcome).join(" ")).toBe(
+      "failed failed failed passed passed passed passed failed",
+    );
+  });
+
   test("that break, and a provider that is down, are errors and not failures", async () => {
     const scores = inTurn(...[0.9, 0.1, 1].map((score) => `Here: {"reason": "r${score}", "score": ${score}}`));
     const judge = (request) => (said(request).includes("Sampled") ? scores(request) : '{"score": 7}');
@@ -268,6 +282,19 @@ describe("an eval", () => {
       headers: { authorization: `Bearer ${world.api.key}` },
     });
     expect(parse(await csv.text(), { columns: true }).map(({ output }) => output)).toEqual(Array(6).fill("'=yes"));
+  });
+
+  test("takes no baseline that met an outage, nor by reference one with fewer trials", async () => {
+    const world = await reins.world({ script: (request) => (said(request) === "0" ? "Hi" : { status: 401 }) });
+    const compare = async (request) =>
+      (await world.api.send("POST", "/v1/evals?wait=60", { dataset: "set", agent: "agent", ...request })).body;
+    const down = await evaluate(world, numbered(2));
+    expect((await compare({ baseline: "agent" })).error.code).toBe("no_baseline");
+    expect((await compare({ baseline: down.id })).error.message).toContain("ended in an error");
+    world.script = () => "Hi";
+    const sound = await compare({ baseline: down.id, max_error_rate: 0.5 });
+    expect((await compare({ baseline: "agent", trials: 2 })).error.code).toBe("no_baseline");
+    expect((await compare({ baseline: "agent" })).baseline).toBe(sound.id);
   });
 
   test("keeps to its concurrency, and starts nothing once its cap is spent", async () => {
@@ -436,6 +463,7 @@ describe("a dataset", () => {
       ['{"input": "a"}\n{"input": "b", "tag": []}', "line 2, tag: Unknown field. Did you mean 'tags'?"],
       [[{ input: "a", graders: [{ rule: "true", judge: "b" }] }], "exactly one of"],
       [[{ input: "a", tool_mocks: { pay: { $calls: [{ reslt: 1 }] } } }], "$calls is a list"],
+      ['// Ours\n{"cases": []}', "not valid JSON"],
       [[], "at least one case"],
     ])
       expect((await api.send("PUT", "/v1/datasets/set", body)).body.error.message).toContain(message);

@@ -79,6 +79,7 @@ describe("live metrics", () => {
     });
     await world.api.delete(`/v1/tasks/${first.id}`);
     expect((await metricsOf(world)).metrics.runs).toBe(1);
+    expect((await metricsOf(world, "since=0000-01-01&until=9999-12-31T23:00:00-05:00")).metrics.runs).toBe(1);
     expect((await metricsOf(world, "since=2999-01-01")).metrics.runs).toBe(0);
     expect((await world.api.send("GET", "/v1/metrics?since=yesterday")).body.error.message).toContain("Give a date");
   });

@@ -4,7 +4,7 @@ import type { Warning } from "../../catalog/save.ts";
 import { caseSchema, datasetSchema, type StoredDataset } from "../../catalog/schemas/dataset.ts";
 import { name, reference } from "../../catalog/schemas/fields.ts";
 import { readVersion } from "../../catalog/store.ts";
-import { canonicalJson, isObject, type Json, type JsonObject } from "../../common/json.ts";
+import { isObject, type Json, type JsonObject } from "../../common/json.ts";
 import { type Detail, invalid } from "../../common/result.ts";
 import { preview } from "../../common/text.ts";
 import { treeAccount } from "../../evals/account.ts";
@@ -47,7 +47,7 @@ function readLines(text: string): Sheet {
 export function readDataset(text: string, type: string): { written: Json } & Partial<Sheet> {
   if (text.startsWith("PK\u0003\u0004"))
     throw new ApiError("invalid_csv", "This is an Excel workbook. Save it as CSV UTF-8.");
-  const [looksJson, isYaml] = [/^\s*[{[]/.test(text), /ya?ml/i.test(type) || /^cases:/m.test(text)];
+  const [looksJson, isYaml] = [/^\s*(?:[{[]|\/[/*])/.test(text), /ya?ml/i.test(type) || /^cases:/m.test(text)];
   const isLines = /ndjson|jsonl|json-?lines/i.test(type) || (!isYaml && /^\s*\{.*\}\s*\n\s*\{/.test(text));
   const isSheet = /csv|excel|tab-separated/i.test(type) || (!looksJson && !isYaml && text.trim() !== "");
   // `readDefinition` names a Markdown fence, and reads a list that was saved as .jsonl.
@@ -165,11 +165,11 @@ export const datasetRoutes: Route[] = [
       const latest = await readVersion(services.db, addressOf(input, "datasets", params.name), null);
       const { case_count: _, case_digests: __, ...head } = latest?.body ?? {};
       const cases = latest ? await readCases(services.db, tenant, latest.body as StoredDataset) : [];
-      const isThere = cases.some((each) => each.id === added.id && canonicalJson(each) === canonicalJson(added));
+      const at = cases.findIndex(({ id }) => id === added.id);
       const saved = await saveDataset(
         input,
         params.name,
-        { ...head, cases: isThere ? cases : [...cases, added] },
+        { ...head, cases: at < 0 ? [...cases, added] : cases.with(at, added) },
         { after: latest?.version },
       );
       return { dataset: params.name, version: saved.version, case: added };

@@ -5,11 +5,13 @@ import { must } from "../errors.ts";
 import { type Route, route } from "../route.ts";
 
 const DEFAULT_DAYS = 7;
+/** Days are compared as text, so they keep to four-digit years. */
+const LAST_DAY = Date.UTC(9999, 11, 31);
 const TIME_ADVICE = "Give a date such as 2026-12-01, or a time such as 2026-12-01T09:00:00Z";
 
 const time = z
   .union([z.iso.date(), z.iso.datetime({ offset: true })], TIME_ADVICE)
-  .transform(Date.parse)
+  .transform((text) => Math.max(0, Math.min(Date.parse(text), LAST_DAY)))
   .optional();
 const subject = z
   .string()
