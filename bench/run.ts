@@ -9,6 +9,7 @@ import { cost } from "./cost.ts";
 import { deliveries } from "./deliveries.ts";
 import { evalKill, passK } from "./evals.ts";
 import { forEach } from "./for-each.ts";
+import { lists } from "./lists.ts";
 import { llama } from "./llama.ts";
 import { longTask } from "./long-task.ts";
 import { memory } from "./memory.ts";
@@ -24,6 +25,7 @@ import { teamResets } from "./team-resets.ts";
 const SUITES: Record<string, Suite> = {
   speed,
   cost,
+  lists,
   memory,
   "memory-scale": memoryScale,
   bfcl,
