@@ -6,13 +6,25 @@ import { taskSchema } from "../tasks/view.ts";
 import { errorSchema } from "./errors.ts";
 import type { Route } from "./route.ts";
 
+/** What `?format=` can ask for besides JSON. */
+const DOWNLOADS: Record<string, string> = { csv: "text/csv", jsonl: "application/x-ndjson" };
+const onceHeader = z.object({ "Idempotency-Key": z.string().min(1).max(255).optional() });
+
+/** Says of a value what a client needs to know, where zod says how it is parsed. */
+function plainly({ zodSchema, jsonSchema }: { zodSchema: unknown; jsonSchema: z.core.JSONSchema.BaseSchema }): void {
+  if (zodSchema instanceof z.ZodCodec && zodSchema.out instanceof z.ZodBoolean) jsonSchema.type = "boolean";
+  if (jsonSchema.format === "date-time" || jsonSchema.format === "date") delete jsonSchema.pattern;
+  if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+  if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+}
+
 /** Converts schemas, and gathers those that have an id under `components`. */
 class Schemas {
   readonly components: JsonObject = {};
 
   convert(schema: z.ZodType, io: "input" | "output"): JsonObject {
     // Wrapped, so that a schema with an id becomes a reference even at the root.
-    const converted = z.toJSONSchema(z.object({ root: schema }), { io, unrepresentable: "any" });
+    const converted = z.toJSONSchema(z.object({ root: schema }), { io, unrepresentable: "any", override: plainly });
     const text = JSON.stringify(converted, (key, value: unknown) => {
       if (key === "$ref") return String(value).replace("#/$defs/", "#/components/schemas/");
       // Replies may gain fields.
@@ -23,7 +35,7 @@ class Schemas {
     return properties.root;
   }
 
-  parameters(schema: z.ZodType | undefined, place: "path" | "query"): Json[] {
+  parameters(schema: z.ZodType | undefined, place: "path" | "query" | "header"): Json[] {
     const { properties, required } = schema ? this.convert(schema, "input") : ({} as JsonObject);
     return Object.entries(isObject(properties) ? properties : {}).map(([name, property]) => ({
       name,
@@ -45,17 +57,20 @@ const taskForToken = z
   .object({ id, run, seq, created_at, updated_at, status, output, stop_reason, error, pending })
   .meta({ id: "TaskForToken", description: "The part of a task that a task token sees" });
 
+function downloadsOf({ query }: Route, schemas: Schemas): Record<string, z.ZodType> {
+  const { properties } = (query ? schemas.convert(query, "input") : {}) as {
+    properties?: { format?: { enum: string[] } };
+  };
+  const types = (properties?.format?.enum ?? []).flatMap((format) => DOWNLOADS[format] ?? []);
+  return Object.fromEntries(types.map((type) => [type, z.string()]));
+}
+
 function operation(route: Route, schemas: Schemas): JsonObject {
   const { scopes, token, body, response, also = [] } = route;
   const accepts = body ? { "application/json": body } : route.accepts;
   const reply = { "application/json": token && response === taskSchema ? z.union([response, taskForToken]) : response };
   const stream = also.includes("event-stream") ? { "text/event-stream": z.string() } : undefined;
-  const once = {
-    name: "Idempotency-Key",
-    in: "header",
-    required: false,
-    schema: { type: "string", minLength: 1, maxLength: 255 },
-  };
+  const all = { ...reply, ...downloadsOf(route, schemas), ...stream };
   return {
     operationId: route.operation,
     summary: route.summary,
@@ -64,14 +79,15 @@ function operation(route: Route, schemas: Schemas): JsonObject {
     parameters: [
       ...schemas.parameters(route.params, "path"),
       ...schemas.parameters(route.query, "query"),
-      ...(route.idempotent ? [once] : []),
+      ...schemas.parameters(route.headers, "header"),
+      ...schemas.parameters(route.idempotent && onceHeader, "header"),
     ],
     ...(accepts && {
       requestBody: { required: !body?.safeParse({}).success, content: schemas.content(accepts, "input") },
     }),
     responses: {
-      200: { description: "Done", content: schemas.content({ ...reply, ...stream }, "output") },
-      ...(also.includes("accepted") && {
+      ...(!also.includes("only-accepted") && { 200: { description: "Done", content: schemas.content(all, "output") } }),
+      ...((also.includes("accepted") || also.includes("only-accepted")) && {
         202: { description: "Accepted, and under way", content: schemas.content(reply, "output") },
       }),
       ...(stream && { 204: { description: "The task has ended, and the stream has nothing newer" } }),
@@ -99,6 +115,10 @@ function doorPaths(schemas: Schemas): Record<string, JsonObject> {
     z.object({ skipped: z.literal(true) }),
     z.object({ challenge: z.string() }),
   ]);
+  // The door turns text into parts before it parses, which its schema does not show.
+  const message = chatRequestSchema.shape.messages.element;
+  const content = z.union([z.string(), message.shape.content.out]).nullish();
+  const chatRequest = chatRequestSchema.extend({ messages: z.array(message.extend({ content })).min(1) });
   return {
     "/hooks/{tenant}/{name}": {
       post: {
@@ -120,7 +140,8 @@ function doorPaths(schemas: Schemas): Record<string, JsonObject> {
         operationId: "createChatCompletion",
         summary: "Run an agent by OpenAI's protocol",
         security: keyWith("run"),
-        requestBody: takes(json(chatRequestSchema)),
+        parameters: schemas.parameters(onceHeader, "header"),
+        requestBody: takes(json(chatRequest)),
         responses: gives("A chat completion or its chunks, in OpenAI's form", orStream),
       },
     },
@@ -156,12 +177,13 @@ function doorPaths(schemas: Schemas): Record<string, JsonObject> {
 
 export function openApiDocument(routes: readonly Route[]): JsonObject {
   const schemas = new Schemas();
-  const open = (operationId: string, summary: string): JsonObject => ({
-    get: { operationId, summary, security: [], responses: { 200: { description: "Done" } } },
-  });
+  const open = (operationId: string, summary: string, reply: z.ZodType): JsonObject => {
+    const content = schemas.content({ "application/json": reply }, "output");
+    return { get: { operationId, summary, security: [], responses: { 200: { description: "Done", content } } } };
+  };
   const paths: Record<string, JsonObject> = {
-    "/health": open("getHealth", "Whether the Worker is up"),
-    "/openapi.json": open("getOpenApi", "This document"),
+    "/health": open("getHealth", "Whether the Worker is up", z.object({ status: z.literal("ok") })),
+    "/openapi.json": open("getOpenApi", "This document", z.looseObject({ openapi: z.string() })),
     ...doorPaths(schemas),
   };
   for (const route of routes)

@@ -29,8 +29,10 @@ interface Spec<Params, Query, Body> extends Access {
   response: z.ZodType;
   /** It honours `Idempotency-Key`. */
   idempotent?: true;
-  /** Answers besides a 200 in JSON, for the OpenAPI document. */
-  also?: readonly ("accepted" | "event-stream")[];
+  /** Answers besides a 200 in JSON, for the OpenAPI document. `only-accepted` takes the 200's place. */
+  also?: readonly ("accepted" | "only-accepted" | "event-stream")[];
+  /** The headers that the handler reads, for the OpenAPI document. */
+  headers?: z.ZodType;
   handle(input: Incoming & { params: Params; query: Query; body: Body }): Promise<Response | object>;
 }
 
@@ -83,6 +85,9 @@ export const pageQuery = z.strictObject({
     .refine((cursor) => cursor !== undefined, "Pass the next_cursor of the page before, unchanged")
     .optional(),
 });
+
+/** For a list that most callers want whole. */
+export const longPageQuery = pageQuery.extend({ limit: pageQuery.shape.limit.unwrap().default(1000) });
 
 export function pageOf(item: z.ZodType): z.ZodType {
   return z.object({ data: z.array(item), next_cursor: z.string().nullable() });

@@ -2,6 +2,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { readBody, sendJson, serve } from "../../examples/loopback.ts";
 import { useReins } from "../support/harness.ts";
 import { checkIndexAfterEach, memoryWorld, texts } from "../support/memory.ts";
+import { pages } from "../support/replies.ts";
 
 const reins = useReins();
 checkIndexAfterEach(reins);
@@ -195,6 +196,10 @@ describe("editing and reverting", () => {
         ["Lives in Lima", "active"],
         ["Lives in Oslo", "superseded"],
       ]);
+    expect((await pages(world.api, `/v1/memories/${oslo.id}/history?limit=1`)).map(texts)).toEqual([
+      ["Lives in Lima"],
+      ["Lives in Oslo"],
+    ]);
     const stale = await world.api.send("PATCH", `/v1/memories/${oslo.id}`, { text: "x" });
     expect([stale.status, stale.body.error.message]).toEqual([409, expect.stringContaining(lima.id)]);
 

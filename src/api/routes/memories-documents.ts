@@ -23,12 +23,17 @@ export async function readTextBody(request: Request, limit: number): Promise<str
   return isJson ? parse(asJson, readJson(body, false)).text.replace(/\r\n?/g, "\n") : body;
 }
 
+/** Not a `pattern` of the OpenAPI document, since many of its readers lack \p. */
+const DOCUMENT_NAME = /^[^\p{Cc}\p{Zl}\p{Zp}]{1,200}$/u;
 const pool = z.object({ pool: name });
 const one = {
   path: "/v1/pools/{pool}/documents/{name}",
   scopes: ["manage"],
   params: pool.extend({
-    name: z.string().regex(/^[^\p{Cc}\p{Zl}\p{Zp}]{1,200}$/u, "Use 1 to 200 characters on one line"),
+    name: z
+      .string()
+      .refine((given) => DOCUMENT_NAME.test(given), "Use 1 to 200 characters on one line")
+      .meta({ minLength: 1, maxLength: 200 }),
   }),
   response: documentSchema,
 } as const;

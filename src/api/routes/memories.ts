@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { jsonObject, text } from "../../catalog/schemas/fields.ts";
+import { toPage } from "../../common/page.ts";
 import { kindSchema, MAX_TEXT_CHARS, memorySchema, statusSchema } from "../../memory/memory.ts";
 import { tenantModels } from "../../memory/models.ts";
 import { scorePartsSchema } from "../../memory/ranking.ts";
 import { getMemory, historyOf, listMemories, searchMemories } from "../../memory/read.ts";
 import { addMemories, changeMemory } from "../../memory/write.ts";
 import { found, must } from "../errors.ts";
-import { pageOf, pageQuery, type Route, route } from "../route.ts";
-import { parse } from "../validate.ts";
+import { idempotencyKeyOf, longPageQuery, pageOf, pageQuery, type Route, route } from "../route.ts";
 import { callerOf, idParams, scopeFields, scopeOf, scopeQuery } from "./memories-scope.ts";
 
 const MAX_ITEMS = 500;
@@ -31,7 +31,6 @@ const edit = item
   .extend({ kind: givenKind })
   .partial()
   .refine((fields) => Object.keys(fields).length > 0, "Give at least one field to change, such as text");
-const onceHeader = z.object({ "Idempotency-Key": z.string().min(1).max(255).optional() });
 
 const reading = { method: "GET", scopes: ["read", "manage"] } as const;
 const one = { path: "/v1/memories/{id}", params: idParams, query: scopeQuery, response: memorySchema };
@@ -53,9 +52,8 @@ export const memoryRoutes: Route[] = [
     }),
     response: z.object({ change_id: z.string(), data: z.array(memorySchema) }),
     async handle(input) {
-      const { services, principal, request, body } = input;
-      const headers = parse(onceHeader, { "Idempotency-Key": request.headers.get("Idempotency-Key") ?? undefined });
-      const author = { key_id: principal.key_id, idempotencyKey: headers["Idempotency-Key"] };
+      const { services, principal, body } = input;
+      const author = { key_id: principal.key_id, idempotencyKey: idempotencyKeyOf(input) };
       return must(await addMemories(services.db, scopeOf(input, body), body.items, author));
     },
   }),
@@ -123,10 +121,18 @@ export const memoryRoutes: Route[] = [
     path: "/v1/memories/{id}/history",
     operation: "getMemoryHistory",
     summary: "List a memory with what it replaced and what replaced it, newest first",
+    query: longPageQuery.extend(scopeFields),
     response: pageOf(memorySchema),
     async handle(input) {
-      const data = await historyOf(input.services.db, callerOf(input, input.query), input.params.id);
-      return { data: found(data, "such memory"), next_cursor: null };
+      const { services, params, query } = input;
+      const all = found(await historyOf(services.db, callerOf(input, query), params.id), "such memory");
+      const rest = all.slice(all.findIndex(({ id }) => id === query.cursor?.[0]) + 1);
+      return toPage(
+        rest,
+        query.limit,
+        ({ id }) => [id],
+        (memory) => memory,
+      );
     },
   }),
 ];

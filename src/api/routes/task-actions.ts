@@ -85,6 +85,7 @@ export const taskActionRoutes: Route[] = [
     operation: "createTask",
     summary: "Start a task",
     scopes: ["run"],
+    headers: z.object({ traceparent: z.string().optional().meta({ description: "Joins the caller's W3C trace" }) }),
     body: withInput(
       message.extend({
         agent: reference.optional(),

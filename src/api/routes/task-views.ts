@@ -80,6 +80,7 @@ export const taskViewRoutes: Route[] = [
       format: z.enum(["json", "jsonl"]).default("json").meta({ description: "jsonl downloads all events, one a line" }),
     }),
     response: pageOf(publicEventSchema),
+    headers: resumeHeader,
     also: ["event-stream"],
     async handle(input) {
       const { request, principal, params, query } = input;
@@ -117,7 +118,10 @@ export const taskViewRoutes: Route[] = [
         .meta({ description: "otlp gives the body of an OTLP/HTTP request" }),
       content: z.stringbool().default(false).meta({ description: "Whether otlp holds previews of what was said" }),
     }),
-    response: z.object({ trace_id: z.string(), spans: z.array(spanSchema) }),
+    response: z.union([
+      z.object({ trace_id: z.string(), spans: z.array(spanSchema) }),
+      z.object({ resourceSpans: z.array(jsonObject) }),
+    ]),
     async handle(input) {
       const { services, principal, params, query } = input;
       const child = async (id: string): Promise<Trace | null> => {

@@ -5,7 +5,7 @@ import { MAX_TEXT_CHARS } from "../../memory/memory.ts";
 import { type Profile, profileSchema, putProfile, readProfile } from "../../memory/profile.ts";
 import { MAX_BODY_BYTES } from "../body.ts";
 import { found, must } from "../errors.ts";
-import { type Incoming, pageQuery, type Route, route } from "../route.ts";
+import { type Incoming, longPageQuery, type Route, route } from "../route.ts";
 import { parse } from "../validate.ts";
 import { readTextBody, textBodies } from "./memories-documents.ts";
 import { scopeOf, userName } from "./memories-scope.ts";
@@ -47,7 +47,7 @@ export const userRoutes: Route[] = [
     summary: "Read everything about a user: profile, memories, changes, spend, and tasks with their events and spans",
     scopes: ["read", "manage"],
     params,
-    query: pageQuery.extend({ limit: pageQuery.shape.limit.unwrap().default(1000) }),
+    query: longPageQuery,
     response: exportSchema,
     handle: ({ services, principal, params, query }) => exportUser(services, principal.tenant, params.user, query),
   }),
@@ -59,7 +59,7 @@ export const userRoutes: Route[] = [
     scopes: ["manage"],
     params,
     response: params.extend({ status: z.enum(["erasing", "erased"]) }),
-    also: ["accepted"],
+    also: ["only-accepted"],
     async handle({ services, principal, params: { user } }) {
       const isDone = await eraseUser(services, principal.tenant, user);
       return Response.json({ user, status: isDone ? "erased" : "erasing" }, { status: 202 });

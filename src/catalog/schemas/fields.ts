@@ -30,4 +30,7 @@ export const headers = z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "Not a
 
 export const host = z
   .string()
-  .regex(/^(?:\*\.)?[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?$/i, "Give a host name such as api.example.com or *.example.com");
+  .regex(
+    /^(?:\*\.)?[A-Za-z0-9](?:[A-Za-z0-9.-]*[A-Za-z0-9])?$/,
+    "Give a host name such as api.example.com or *.example.com",
+  );
