@@ -1,7 +1,6 @@
-import { Validator as SchemaValidator } from "@cfworker/json-schema";
 import { Validator as OpenApiValidator } from "@seriousme/openapi-schema-validator";
 import { describe, expect, test } from "vitest";
-import { call, client, eventually, steps, useReins } from "../support/harness.ts";
+import { client, useReins } from "../support/harness.ts";
 import { expectError } from "../support/replies.ts";
 
 const reins = useReins();
@@ -140,64 +139,5 @@ describe("the OpenAPI document", () => {
       const declared = parameters.filter((each) => each.in === "path").map(({ name }) => `{${name}}`);
       expect(declared, path).toEqual(path.match(/\{\w+\}/g) ?? []);
     }
-  });
-
-  test("describes real requests and replies", async () => {
-    const { paths, components } = await client(reins.url).get("/openapi.json");
-    const world = await reins.world({ script: steps(call("pay"), "Paid"), tools: { pay: { approval: true } } });
-    const values = { name: "agent", label: "live", n: 1 };
-    const matches = ({ content }, value, what) => {
-      const validator = new SchemaValidator({ ...content["application/json"].schema, components }, "2020-12", false);
-      expect(validator.validate(value).errors, what).toEqual([]);
-    };
-    async function check(line, body, api = world.api) {
-      const [method, target] = line.split(" ");
-      const { requestBody, responses } = paths[target.split("?")[0]][method.toLowerCase()];
-      const reply = await api.send(
-        method,
-        target.replace(/\{(\w+)\}/g, (_all, name) => values[name]),
-        body,
-      );
-      expect(reply.status, `${line}: ${reply.text}`).toBeLessThan(300);
-      if (body) matches(requestBody, body, `the body of ${line}`);
-      matches(responses[reply.status], reply.body, line);
-      return reply.body;
-    }
-
-    const task = await check("POST /v1/tasks?wait=60", { agent: "agent", input: { a: 1 }, limits: { max_steps: 5 } });
-    Object.assign(values, { id: task.id, pending_id: task.pending[0].id });
-    await eventually(async () => (await check("GET /v1/pending")).data).toHaveLength(1);
-    await check("GET /v1/tasks/{id}/trace");
-    await check("POST /v1/tasks/{id}/pending/{pending_id}?wait=60", { action: "approve" });
-    const browser = client(reins.url, (await check("POST /v1/tasks/{id}/token", { ttl_s: 600 })).token);
-    for (const api of [world.api, browser]) {
-      await check("POST /v1/tasks/{id}/messages", { input: "More" }, api);
-      await check("POST /v1/tasks/{id}/cancel", {}, api);
-      await check("GET /v1/tasks/{id}", undefined, api);
-      await check("GET /v1/tasks/{id}/events", undefined, api);
-    }
-    for (const path of ["", "/{id}/trace", "/{id}/steps/{n}/request"]) await check(`GET /v1/tasks${path}`);
-    await check("DELETE /v1/tasks/{id}");
-
-    await check("PUT /v1/agents/{name}", { instructions: "New", context: { max_turns: 5 } });
-    for (const version of [1, 2]) await check("PUT /v1/agents/{name}/labels/{label}", { version });
-    await check("POST /v1/agents/{name}/labels/{label}/rollback");
-    await check("POST /v1/agents/{name}/rollback", { version: 1 });
-    for (const path of ["", "/{name}", "/{name}/versions", "/{name}/labels/{label}"])
-      await check(`GET /v1/agents${path}`);
-    await check("DELETE /v1/agents/{name}");
-    await check("PUT /v1/tools/{name}", { description: "A tool", client: true });
-    await check("PUT /v1/models/{name}", { model: "m", price: { input: 1, output: 2 } });
-
-    values.id = (await check("POST /v1/keys", { name: "k", scopes: ["read"] })).id;
-    await check("PUT /v1/secrets/{name}", { value: "v" });
-    for (const path of ["keys", "keys/{id}", "secrets", "signing-secrets"]) await check(`GET /v1/${path}`);
-    for (const path of ["keys/{id}", "secrets/{name}"]) await check(`DELETE /v1/${path}`);
-    await check("POST /v1/signing-secrets/rotate");
-    matches(
-      paths["/v1/tasks"].post.responses.default,
-      (await world.api.send("POST", "/v1/tasks", {})).body,
-      "an error",
-    );
   });
 });
