@@ -28,9 +28,9 @@ interface Outcome {
   miss?: string;
 }
 
-function readCases(data: string | undefined): Case[] {
-  const file = ["bfcl-live/cases.jsonl", "cases.jsonl"].map((name) => join(data ?? "", name)).find(existsSync);
-  if (!data || !file) throw new Error("The suite bfcl needs bfcl-live/cases.jsonl. Give its folder with --data.");
+function readCases(data: string): Case[] {
+  const file = ["bfcl-live/cases.jsonl", "cases.jsonl"].map((name) => join(data, name)).find(existsSync);
+  if (!file) throw new Error("The suite bfcl needs bfcl-live/cases.jsonl. Give its folder with --data.");
   const lines = readFileSync(file, "utf8").trim().split("\n");
   return lines.map((line) => JSON.parse(line) as Case);
 }
@@ -80,6 +80,7 @@ async function runCalls({ api }: Rig, { tools, calls }: Case, received: string[]
 }
 
 export async function bfcl({ data }: SuiteOptions): Promise<Row[]> {
+  if (!data) return [{ Skipped: "Give the folder that holds bfcl-live with --data" }];
   const cases = readCases(data);
   const outcomes: Outcome[] = [];
   const received: string[] = [];

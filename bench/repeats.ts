@@ -25,7 +25,7 @@ function warned({ events }: Replay): boolean {
 }
 
 export async function repeats({ data }: SuiteOptions): Promise<Row[]> {
-  if (!data) throw new Error("The suite repeats needs tau-airline. Give its folder with --data.");
+  if (!data) return [{ Skipped: "Give the folder that holds tau-airline with --data" }];
   const groups = Map.groupBy(await replayAirline(readAirline(data)), groupOf);
   const of = (group: string): Replay[] => groups.get(group) ?? [];
   const misses = [

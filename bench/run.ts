@@ -1,8 +1,9 @@
-// Usage: npm run bench -- [SUITE...] [--data DIR] [--url URL] [--seed N]
+// Usage: npm run bench -- [SUITE...] [--data DIR] [--url URL] [--seed N] [--rounds N] [--no-peers]
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { bfcl } from "./bfcl.ts";
+import { bundleSize } from "./bundle.ts";
 import { cache } from "./cache.ts";
 import { code } from "./code.ts";
 import { cost } from "./cost.ts";
@@ -19,11 +20,12 @@ import { provenance } from "./provenance.ts";
 import { repeats } from "./repeats.ts";
 import { soak } from "./soak.ts";
 import { speed } from "./speed.ts";
-import type { Row, Suite } from "./suite.ts";
+import type { Row, Suite, SuiteOptions } from "./suite.ts";
 import { teamResets } from "./team-resets.ts";
 
 const SUITES: Record<string, Suite> = {
   speed,
+  bundle: bundleSize,
   cost,
   lists,
   memory,
@@ -53,21 +55,43 @@ function markdownTable(rows: Row[]): string {
     .join("\n");
 }
 
+function refuse(message: string): never {
+  console.error(message);
+  process.exit(1);
+}
+
 const { values, positionals } = parseArgs({
-  options: { data: { type: "string" }, url: { type: "string" }, seed: { type: "string" } },
+  options: {
+    data: { type: "string" },
+    url: { type: "string" },
+    seed: { type: "string" },
+    rounds: { type: "string" },
+    "no-peers": { type: "boolean" },
+  },
   allowPositionals: true,
 });
 const unknown = positionals.find((name) => !Object.hasOwn(SUITES, name));
-if (unknown !== undefined) {
-  console.error(`There is no suite '${unknown}'. Choose from: ${Object.keys(SUITES).join(", ")}.`);
-  process.exit(1);
+if (unknown !== undefined) refuse(`There is no suite '${unknown}'. Choose from: ${Object.keys(SUITES).join(", ")}.`);
+if (values.rounds !== undefined && !/^[1-9]\d*$/.test(values.rounds)) {
+  refuse(`--rounds is '${values.rounds}'. Give a whole number, 1 or more.`);
 }
-// npm runs scripts in the project's root, and keeps the folder that the command was typed in as INIT_CWD.
-const data = values.data && resolve(process.env.INIT_CWD ?? "", values.data);
+const options: SuiteOptions = {
+  // npm runs scripts in the project's root, and keeps the folder that the command was typed in as INIT_CWD.
+  data: values.data && resolve(process.env.INIT_CWD ?? "", values.data),
+  url: values.url,
+  seed: values.seed,
+  rounds: values.rounds === undefined ? undefined : Number(values.rounds),
+  peers: !values["no-peers"],
+};
 
 console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, Node ${process.versions.node}`);
 for (const [name, suite] of Object.entries(SUITES)) {
-  if (positionals.length > 0 && !positionals.includes(name)) continue;
+  const isNamed = positionals.includes(name);
+  if (positionals.length > 0 && !isNamed) continue;
   console.log(`\n${name} (load average at the start: ${loadavg()[0]?.toFixed(2)})\n`);
-  console.log(markdownTable(await suite({ data, url: values.url, seed: values.seed })));
+  const rows = await suite(options);
+  const skipped = rows.length === 1 ? rows[0]?.Skipped : undefined;
+  console.log(skipped === undefined ? markdownTable(rows) : `Skipped. ${skipped}.`);
+  // A suite that was asked for by name and did not run has not passed.
+  if (skipped !== undefined && isNamed) process.exitCode = 1;
 }

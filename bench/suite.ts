@@ -5,9 +5,13 @@ export interface SuiteOptions {
   url: string | undefined;
   /** The one seed to run, given with `--seed`. */
   seed: string | undefined;
+  /** How many rounds to take the median of, given with `--rounds`. */
+  rounds: number | undefined;
+  /** False with `--no-peers`. */
+  peers: boolean;
 }
 
-/** One line of a suite's table, by column. */
+/** One line of a suite's table, by column. A suite that lacks an option gives one row, whose `Skipped` says what to pass. */
 export type Row = Record<string, string>;
 
 export type Suite = (options: SuiteOptions) => Promise<Row[]>;

@@ -60,6 +60,15 @@ async function sendStream(response: ServerResponse, frames: string[], delayMs: n
   response.end();
 }
 
+async function sendLive(response: ServerResponse, live: AsyncIterable<string>): Promise<void> {
+  response.writeHead(200, { "content-type": "text/event-stream" });
+  for await (const data of live) {
+    if (response.destroyed) return;
+    response.write(frame(data));
+  }
+  response.end();
+}
+
 function see(protocol: Protocol, body: JsonObject, response: ServerResponse, receivedAt: number): SeenRequest {
   const hangUp = new AbortController();
   response.on("close", () => response.writableEnded || hangUp.abort());
@@ -143,6 +152,7 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
     }
     if (typeof reply === "string") reply = { text: reply };
     if ("status" in reply) return sendError(response, reply);
+    if ("live" in reply) return sendLive(response, reply.live);
     const frames =
       "raw" in reply
         ? reply.raw.map((data) => frame(data))

@@ -75,7 +75,12 @@ export interface RawStream {
   chunkDelayMs?: number;
 }
 
-export type ScriptReply = string | Completion | HttpError | RawStream;
+/** Like `raw`, but each string is written as soon as it is yielded, so the script sets the pace. */
+export interface LiveStream {
+  live: AsyncIterable<string>;
+}
+
+export type ScriptReply = string | Completion | HttpError | RawStream | LiveStream;
 export type Script = (request: SeenRequest) => ScriptReply | Promise<ScriptReply>;
 
 export interface Refusal {
