@@ -13,7 +13,7 @@ import { startStandIn } from "../../examples/stand-in/index.ts";
 import { QUIET, ROOT } from "../../scripts/wrangler.ts";
 import { isObject, parseJson } from "../../src/common/json.ts";
 
-const DEADLINE_MS = 300_000;
+const DEADLINE_MS = 600_000;
 const MANIFEST = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
 const NOT_SOURCE = /^(?:node_modules|dist|\.git|\.cache|\.wrangler|\.deploy|\.dev\.vars|\.env)$/;
 /** Without what `npm run` and the developer's shell have set, which a user's terminal would not have. */

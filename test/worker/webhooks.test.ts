@@ -82,7 +82,14 @@ test("an eval's trial and a fork send nothing", async () => {
   const task = await world.run({ webhook_url: world.url("own") });
   const fork = await world.api.post(`/v1/tasks/${task.id}/fork?wait=60`, { step: 1 });
   await world.api.put("/v1/datasets/set", [{ id: "a", input: "Go" }]);
-  const { id } = await world.api.post("/v1/evals?wait=60", { dataset: "set", agent: "agent" });
+  // Only a trial of over a minute would look for webhooks at all.
+  const held = gate();
+  world.script = steps(held.hold("Done"));
+  const { id } = await world.api.post("/v1/evals", { dataset: "set", agent: "agent" });
+  await held.reached;
+  await reins.skip(61_000);
+  held.open();
+  await world.api.get(`/v1/evals/${id}?wait=60`);
   const [trial] = (await world.api.get(`/v1/evals/${id}/results`)).data;
   // With no alarm left, a task owes nothing more.
   for (const each of [task.id, fork.id, trial.task_id]) {
