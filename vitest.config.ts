@@ -9,7 +9,7 @@ export default defineConfig({
       {
         test: {
           name: "worker",
-          include: ["test/worker/**/*.test.ts"],
+          include: [process.env.RECORD_FORMAT ? "test/formats/record.ts" : "test/worker/**/*.test.ts"],
           globalSetup: "test/support/bundle.ts",
           testTimeout: 120_000,
           hookTimeout: 120_000,

@@ -9,6 +9,8 @@ export interface Rig {
   api: Api;
   model: StandIn;
   toolUrl(name: string): string;
+  /** Needs the option `inspect`. */
+  inspector(): Promise<URL>;
   close(): Promise<void>;
 }
 
@@ -20,6 +22,7 @@ export interface RigOptions {
   backend(tool: string, body: string): ToolAnswer | Promise<ToolAnswer>;
   /** A bundle to run in place of the product's own entry point. */
   built?: string;
+  inspect?: boolean;
 }
 
 export async function startRig({ script, backend, ...options }: RigOptions): Promise<Rig> {
@@ -39,11 +42,12 @@ export async function startRig({ script, backend, ...options }: RigOptions): Pro
     MODEL: "stand-in",
     FAST_MODEL: "stand-in-fast",
   };
-  const worker = await startWorker({ bundle: built, vars, directFetch: true });
+  const worker = await startWorker({ bundle: built, vars, directFetch: true, inspect: options.inspect });
   return {
     api: new Api(worker.url, vars.ADMIN_KEY),
     model,
     toolUrl: (name) => `${tools.url}/${name}`,
+    inspector: () => worker.miniflare.getInspectorURL(),
     async close(): Promise<void> {
       await worker.close();
       await Promise.all([model.close(), tools.close()]);

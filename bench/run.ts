@@ -10,6 +10,7 @@ import { cost } from "./cost.ts";
 import { deliveries } from "./deliveries.ts";
 import { evalKill, passK } from "./evals.ts";
 import { forEach } from "./for-each.ts";
+import { heap } from "./heap.ts";
 import { lists } from "./lists.ts";
 import { llama } from "./llama.ts";
 import { longTask } from "./long-task.ts";
@@ -40,6 +41,7 @@ const SUITES: Record<string, Suite> = {
   "team-resets": teamResets,
   deliveries,
   soak,
+  heap,
   "pass-k": passK,
   "eval-kill": evalKill,
   llama,

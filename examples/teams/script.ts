@@ -47,7 +47,7 @@ const ROLES: Record<string, (turn: Turn) => ScriptReply> = {
     const { findings } = JSON.parse(input) as { findings: Findings[] };
     const facts = findings.flatMap(({ claims }) => claims.map(({ claim }) => claim));
     const gaps = wasSentBack ? findings.flatMap(({ missing_info }) => missing_info) : [];
-    return [...facts, ...gaps.map((gap) => `Not found: ${gap}`)].join("\n");
+    return [...facts, ...gaps.map((gap) => `Not found: ${gap}`)].join("\n") || "Nothing was found.";
   },
   "an editor"({ input }) {
     const { task, draft } = JSON.parse(input) as { task: { findings: Findings[] }; draft: string };

@@ -28,6 +28,8 @@ interface Program {
 function reason(error: unknown): string {
   if (error === OUT_OF_FUEL) return "it takes too much work on data of this size; use fewer or shorter items";
   const summary = (error as { summary?: string }).summary ?? messageOf(error);
+  if (/^Unexpected character: [\p{Z}\p{Cf}]/u.test(summary))
+    return "it has a special space, as pasted from a web page or typed in Chinese. Type a plain one";
   return preview(summary.replace(/'_(?=matches|timestamp|duration)/, "'").replace(/dyn<(\w+)>/g, "$1"), 400);
 }
 

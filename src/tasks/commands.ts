@@ -19,6 +19,9 @@ import { admit, admitLatest, checkInput, pinFor, runStarted } from "./start.ts";
 /** Messages that wait are held in memory with the task's state. */
 const MAX_QUEUED = { messages: 100, chars: 10_000_000 };
 
+/** An inline image is few tokens and many bytes, so compaction would come too late for an isolate's 128 MB. */
+const MAX_INLINE_CHARS = 12_000_000;
+
 export interface Input {
   input: Json;
   content?: Part[];
@@ -86,6 +89,16 @@ export async function planCreation(
     ]);
 }
 
+function checkInlineImages({ history, inbox }: TaskState, content: Part[] = []): Failure | null {
+  const size = (parts: Part[]): number =>
+    parts.reduce((sum, part) => sum + (part.type === "image_url" ? part.image_url.url.length : 0), 0);
+  const held = [...history.map((entry) => entry.role === "user" && entry.parts), ...inbox.map((each) => each.content)];
+  const total = size(content) + size(held.flatMap((parts) => parts || []));
+  if (size(content) === 0 || total <= MAX_INLINE_CHARS) return null;
+  const message = `The conversation would hold ${(total / 1e6).toFixed(1)} MB of inline images, and the limit is 12 MB. Send the image by URL, or start another task`;
+  return invalid([{ path: "content", message }]);
+}
+
 async function planMessage({ state, services }: CommandContext, { input, content }: Input): Promise<Plan> {
   if (state.task.workflow !== undefined) {
     return () => fail("conflict", "A workflow's task takes no messages. Start another task, or resume this one.");
@@ -93,6 +106,8 @@ async function planMessage({ state, services }: CommandContext, { input, content
   const admitted = hasEnded(state.phase) ? await admitLatest(services, state.task) : null;
   return () => {
     const received = { type: "message.received", input, content } as const;
+    const tooLarge = checkInlineImages(state, content);
+    if (tooLarge) return tooLarge;
     if (admitted && hasEnded(state.phase)) {
       if (!admitted.ok) return admitted;
       return checkInput(admitted.value.definitions, input) ?? ok([received, runStarted(state, admitted.value)]);

@@ -121,11 +121,15 @@ export function useReins({ vars = {}, tracesDb = false } = {}) {
     set: (hooks) => reins.control({ op: "set", hooks }),
     skip: (ms) => reins.control({ op: "skip", ms }),
     d1: (sql, ...params) => reins.control({ op: "d1", sql, params }),
+    /** Serves a tenant that is already stored. */
+    adopt(tenant, key, script) {
+      worlds.set(tenant, Object.assign(worldOn(reins, tenant, key), { script }));
+      return worlds.get(tenant);
+    },
     async world({ script = () => "Done", tools = {}, skills = {}, agent = {}, model = {}, secrets = {} } = {}) {
       const tenant = `t${worlds.size}`;
       worlds.set(tenant, null);
-      const world = worldOn(reins, tenant, await reins.admin.post("/v1/keys", { name: "test", tenant }));
-      worlds.set(tenant, Object.assign(world, { script }));
+      const world = reins.adopt(tenant, await reins.admin.post("/v1/keys", { name: "test", tenant }), script);
       for (const [name, secret] of Object.entries(secrets)) await world.api.put(`/v1/secrets/${name}`, secret);
       await world.api.put("/v1/models/default", { model: `${tenant}.main`, price: PRICE, ...model });
       await world.api.put("/v1/models/fast", { model: `${tenant}.fast`, price: PRICE });

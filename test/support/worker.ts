@@ -98,11 +98,17 @@ export class Task extends reins.Task {
     if (crashed.has(name) && hooks.hurry) this.fireNow();
   }
 
-  async hook({ op, sql }) {
+  async hook({ op, sql, stored }) {
     if (op === "crash") {
       crashed.set(this.ctx.id.name, (crashed.get(this.ctx.id.name) ?? 0) + 1);
       await this.ctx.storage.sync();
       this.ctx.abort("a test reset the object");
+    }
+    if (op === "kv") return Object.fromEntries(this.ctx.storage.kv.list());
+    if (op === "restore") {
+      for (const statement of stored.sql) this.ctx.storage.sql.exec(statement);
+      for (const [key, value] of Object.entries(stored.kv)) this.ctx.storage.kv.put(key, value);
+      return null;
     }
     if (op === "fire") return this.fireNow();
     if (op === "sql") return this.ctx.storage.sql.exec(sql).toArray();

@@ -71,6 +71,8 @@ describe("evaluate", () => {
     ["b'ab'", "JSON cannot hold"],
     ["args.toString", "No such key"],
     ["args.n +", "not a valid expression"],
+    ["args.n\u00a0> 1", "special space"],
+    ["args.n\u3000> 1", "special space"],
   ])("%s fails with the cause", (source, cause) => {
     expect(failureOf(source)).toContain(cause);
   });

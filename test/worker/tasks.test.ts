@@ -124,6 +124,17 @@ describe("Idempotency-Key", () => {
 });
 
 describe("a message", () => {
+  test("is refused once inline images would pass 12 MB, and text and image URLs still get through", async () => {
+    const world = await reins.world();
+    const showing = (url) => ({ input: "Look", content: [{ type: "image_url", image_url: { url } }] });
+    const photo = showing(`data:image/png;base64,${"A".repeat(4_500_000)}`);
+    const { id } = await world.run(photo);
+    const send = (body) => world.api.send("POST", `/v1/tasks/${id}/messages?wait=60`, body);
+    expect((await send(photo)).status).toBe(200);
+    expect(await send(photo)).toMatchObject({ status: 400, text: expect.stringContaining("13.5 MB of inline images") });
+    expect((await send(showing("https://example.com/a.png"))).body).toMatchObject({ status: "completed", run: 3 });
+  });
+
   test("to a task at rest starts the next run, on the same history", async () => {
     const world = await reins.world({ script: steps("One", "Two") });
     const { id } = await world.run({ limits: { max_steps: 1 } });
