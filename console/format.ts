@@ -54,6 +54,11 @@ export function parsed(text: string): Json | undefined {
   }
 }
 
+/** JSON text as data, so that it can be indented, unless that would round an id of 19 digits. */
+export function readable(text: string): Json {
+  return /\d{16}/.test(text) ? text : typed(text);
+}
+
 /** Text as it is, and data indented. */
 export function pretty(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value ?? null, null, 2);

@@ -41,6 +41,10 @@ function Sheet({ text, faults, onInput }: { text: string; faults: Fault[]; onInp
   );
 }
 
+/** Unsaved text by what it was edited from, so that a look at another view loses none of it. */
+const drafts = new Map<string, string>();
+addEventListener("beforeunload", (event) => drafts.size > 0 && event.preventDefault());
+
 /** Without a `name`, it asks for one. */
 export function Editor({
   kind,
@@ -53,7 +57,13 @@ export function Editor({
   initial: string;
   onSaved(saved: Saved): void;
 }): VNode {
-  const [text, setText] = useState(initial);
+  const origin = JSON.stringify([kind, name, initial]);
+  const [text, setText] = useState(drafts.get(origin) ?? initial);
+  const edit = (next: string): void => {
+    if (next === initial) drafts.delete(origin);
+    else drafts.set(origin, next);
+    setText(next);
+  };
   const [sent, setSent] = useState<string>();
   const action = useAction();
   const draft = useMemo(() => readDraft(text), [text]);
@@ -75,13 +85,15 @@ export function Editor({
       const taken = name === undefined && (await api.request<Definition>("GET", address).catch(() => null));
       if (taken && !taken.archived)
         throw new Error(`'${taken.name}' exists already. Choose another name, or open it from the list.`);
-      onSaved(await api.request<Saved>("PUT", address, { body: draft.value }));
+      const saved = await api.request<Saved>("PUT", address, { body: draft.value });
+      drafts.delete(origin);
+      onSaved(saved);
     });
   };
   return (
     <form class="stack pad" onSubmit={submitted(save)}>
       {name === undefined && <input name="name" aria-label="Name" placeholder="Name" required />}
-      <Sheet text={text} faults={faults} onInput={setText} />
+      <Sheet text={text} faults={faults} onInput={edit} />
       <div class="stack saving">
         {faults.map(({ line, message }) => (
           <p key={message + line} class="problem" role="alert">
@@ -97,7 +109,11 @@ export function Editor({
           >
             Save
           </button>
-          {text !== initial && <span class="dim">Not saved yet</span>}
+          {text !== initial && (
+            <button type="button" onClick={() => edit(initial)}>
+              Discard changes
+            </button>
+          )}
         </div>
       </div>
     </form>

@@ -7,6 +7,15 @@ import { Badge, Panel, submitted, Table, Time } from "../ui/parts.tsx";
 import { Problem, When } from "../ui/states.tsx";
 import { type Definition, toYaml } from "./yaml.ts";
 
+const CONTEXT_LINES = 3;
+
+/** Of a long unchanged stretch, only its ends. */
+function shortened(text: string): string {
+  const lines = text.split(/(?<=\n)/);
+  const left = lines.length - 2 * CONTEXT_LINES;
+  return left > 2 ? lines.toSpliced(CONTEXT_LINES, left, `(${left} unchanged lines)\n`).join("") : text;
+}
+
 export function Difference({ kind, name, from, to }: { kind: string; name: string; from: string; to: string }): VNode {
   const read = async (version: string): Promise<string> =>
     toYaml(await api.request<Definition>("GET", path`/v1/${kind}/${`${name}@${version}`}`));
@@ -21,7 +30,14 @@ export function Difference({ kind, name, from, to }: { kind: string; name: strin
           <pre class="code diff">
             {diffLines(before, after).map(({ added, removed, value }, index) => {
               const Part = added ? "ins" : removed ? "del" : "span";
-              return <Part key={index}>{value.replace(/^(?=.)/gm, added ? "+ " : removed ? "− " : "  ")}</Part>;
+              return (
+                <Part key={index}>
+                  {(added || removed ? value : shortened(value)).replace(
+                    /^(?=.)/gm,
+                    added ? "+ " : removed ? "− " : "  ",
+                  )}
+                </Part>
+              );
             })}
           </pre>
         )}

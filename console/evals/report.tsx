@@ -1,13 +1,13 @@
 import type { VNode } from "preact";
 import { MEASURES, type Measure } from "../figures.ts";
 import { money, percent } from "../format.ts";
-import { useGet, useLoad } from "../loading.ts";
+import { useAction, useGet, useLoad } from "../loading.ts";
 import { go, type Place, withQuery } from "../router.ts";
 import { api, type Page, path } from "../session.ts";
 import { Chart } from "../ui/chart.tsx";
 import { Badge, type Column, Figures, Filter, Header, Pager, Panel, Table } from "../ui/parts.tsx";
-import { When } from "../ui/states.tsx";
-import { type Eval, type EvalSummary, subjectOf, type Trial } from "./types.ts";
+import { Problem, When } from "../ui/states.tsx";
+import { type Eval, type EvalSummary, subjectOf, type Trial, verdictOf } from "./types.ts";
 
 function Curves({ runs }: { runs: Eval[] }): VNode {
   const most = Math.max(...runs.map(({ trials }) => trials));
@@ -53,7 +53,7 @@ function Trials({ run, query }: { run: Eval; query: Place["query"] }): VNode {
   const { outcome, cursor } = query;
   const page = useGet<Page<Trial>>(
     path`/v1/evals/${run.id}/results`,
-    { outcome, case: query.case, cursor, limit: 50 },
+    { outcome, case: query.case, cursor, limit: 12 },
     run.status === "running" ? 2000 : undefined,
   );
   const why = ({ grades, output }: Trial): string =>
@@ -104,6 +104,7 @@ function Cases({ title, ids }: { title: string; ids: string[] }): VNode | null {
 
 function Verdict({ run }: { run: Eval }): VNode {
   const { progress, comparison, cost_usd, reasons } = run;
+  const regressed = run.regressions.map(({ case_id }) => case_id);
   const points = (share: number): string => `${share > 0 ? "+" : ""}${(share * 100).toFixed(1)}`;
   const change =
     typeof comparison?.change === "number" &&
@@ -126,13 +127,17 @@ function Verdict({ run }: { run: Eval }): VNode {
           {reason}
         </p>
       ))}
-      <Cases title="Regressed:" ids={run.regressions.map(({ case_id }) => case_id)} />
-      <Cases title="Failed in every trial, and may be wrong themselves:" ids={run.suspect_cases} />
+      <Cases title="Regressed:" ids={regressed} />
+      <Cases
+        title="Failed in every trial, and may be wrong themselves:"
+        ids={run.suspect_cases.filter((id) => !regressed.includes(id))}
+      />
     </>
   );
 }
 
 export function EvalReport({ id, query }: { id: string; query: Place["query"] }): VNode {
+  const action = useAction();
   const read = (each: string): Promise<Eval> => api.request("GET", path`/v1/evals/${each}`);
   const loaded = useLoad(
     `${id} ${query.other}`,
@@ -153,9 +158,16 @@ export function EvalReport({ id, query }: { id: string; query: Place["query"] })
       {({ run, other, siblings }) => (
         <>
           <Header title={`${subjectOf(run)} on ${run.dataset}`}>
-            <Badge
-              status={run.passed === null || run.status !== "completed" ? run.status : run.passed ? "passed" : "failed"}
-            />
+            <Badge status={verdictOf(run)} />
+            {(run.status === "running" || run.status === "waiting") && (
+              <button
+                type="button"
+                disabled={action.isBusy}
+                onClick={() => action.run(() => api.request("POST", path`/v1/evals/${id}/cancel`).then(loaded.reload))}
+              >
+                Cancel
+              </button>
+            )}
             <select
               class="push"
               aria-label="Compare with"
@@ -170,12 +182,15 @@ export function EvalReport({ id, query }: { id: string; query: Place["query"] })
               ))}
             </select>
           </Header>
+          <Problem error={action.error} />
           <Verdict run={run} />
           <div class="split">
-            <Curves runs={other ? [run, other] : [run]} />
+            <div class="stack">
+              <Curves runs={other ? [run, other] : [run]} />
+              <Trials run={run} query={query} />
+            </div>
             <SideBySide runs={other ? [run, other] : [run]} />
           </div>
-          <Trials run={run} query={query} />
         </>
       )}
     </When>

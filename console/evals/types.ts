@@ -35,6 +35,11 @@ export interface Trial {
   output: string | null;
 }
 
+/** An eval that ran to its end may still have failed its gate. */
+export function verdictOf({ status, passed }: Eval): string {
+  return passed === null || status !== "completed" ? status : passed ? "passed" : "failed";
+}
+
 export function subjectOf({ agent, workflow, version }: EvalSummary): string {
   return `${agent ?? workflow}@${version}`;
 }

@@ -15,7 +15,7 @@ export interface Edge {
   isLit: boolean;
 }
 
-const [WIDTH, HEIGHT, GAP_X, GAP_Y] = [96, 26, 30, 16];
+const [WIDTH, HEIGHT, GAP_X, GAP_Y] = [88, 26, 22, 12];
 
 /** Boxes on a grid, joined by arrows. */
 export function Diagram({ label, boxes, edges }: { label: string; boxes: Box[]; edges: Edge[] }): VNode {
@@ -34,7 +34,7 @@ export function Diagram({ label, boxes, edges }: { label: string; boxes: Box[]; 
     <div class="diagram">
       <svg
         viewBox={`0 0 ${width} ${height}`}
-        style={{ maxWidth: `${width * 1.1}px`, minWidth: `${width * 0.6}px` }}
+        style={{ maxWidth: `${width * 1.1}px`, minWidth: `${width * 0.72}px` }}
         aria-label={label}
       >
         <title>{label}</title>

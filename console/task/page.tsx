@@ -1,25 +1,31 @@
 import type { ComponentChildren, VNode } from "preact";
+import { useEffect, useMemo, useRef } from "preact/hooks";
 import type { Task } from "../../client/types.ts";
 import { count, duration, money, percent, words } from "../format.ts";
 import { useAction } from "../loading.ts";
 import { api, path } from "../session.ts";
-import { Badge, Figures, Header, Panel, Time } from "../ui/parts.tsx";
+import { Badge, Code, Figures, Filter, Header, Panel, Section, Time } from "../ui/parts.tsx";
 import { PendingCard } from "../ui/pending-card.tsx";
 import { Problem, When } from "../ui/states.tsx";
 import { AddToDataset } from "./add-to-dataset.tsx";
+import { Breakdown } from "./breakdown.tsx";
 import { Statechart, WorkflowGraph } from "./charts.tsx";
 import { Composer } from "./composer.tsx";
 import { Conversation } from "./conversation.tsx";
+import { Inspector } from "./inspector.tsx";
+import { chosenRow, subjectOf } from "./selection.ts";
 import { SourcePanel } from "./source.tsx";
-import { StepPanel } from "./step.tsx";
+import { layOut } from "./tree.ts";
 import { useTask } from "./use-task.ts";
 import { Waterfall } from "./waterfall.tsx";
 
 function figuresOf({
+  status,
   usage,
   user,
   parent_id,
   forked_from,
+  eval_id,
   created_at,
   updated_at,
   workflow,
@@ -29,10 +35,11 @@ function figuresOf({
     ["Tokens", `${count(usage.input_tokens)} in, ${count(usage.output_tokens)} out`],
     ["Cached", percent(usage.input_tokens ? usage.cached_tokens / usage.input_tokens : null)],
     ["Cost", money(usage.cost_usd)],
-    ["Duration", duration(Date.parse(updated_at) - Date.parse(created_at))],
+    ["Duration", duration((status === "running" ? Date.now() : Date.parse(updated_at)) - Date.parse(created_at))],
     ["Started", <Time key="time" at={created_at} />],
     ["User", user && <a href={path`#/memory?user=${user}`}>{user}</a>],
     ["Parent", parent_id && <a href={path`#/tasks/${parent_id}`}>Open</a>],
+    ["Trial of", eval_id && <a href={path`#/evals/${eval_id}`}>An eval</a>],
     [
       "Forked from",
       forked_from && (
@@ -44,27 +51,45 @@ function figuresOf({
 }
 
 function WorkingMemory({ task: { working_memory } }: { task: Task }): VNode | null {
-  const { plan, facts, failed_attempts } = working_memory;
-  if (plan.length + Object.keys(facts).length + failed_attempts.length === 0) return null;
+  const { goal, plan, facts, failed_attempts } = working_memory;
+  const list = (title: string, items: VNode[]): VNode | false =>
+    items.length > 0 && (
+      <Section title={title}>
+        <ul class="pairs">{items}</ul>
+      </Section>
+    );
+  if (!goal) return null;
   return (
     <Panel title="Plan and facts">
-      <ul class="stack pad bare">
-        {plan.map(({ text, status }, index) => (
-          <li key={index}>
-            <Badge status={status === "pending" ? "to do" : status} /> {text}
-          </li>
-        ))}
-        {Object.entries(facts).map(([name, value]) => (
-          <li key={name}>
-            <span class="dim">{name}</span> {value}
-          </li>
-        ))}
-        {failed_attempts.map(({ tool, args, error }) => (
-          <li key={tool + args}>
-            <Badge status="failed" /> <span class="mono">{tool}</span> <span class="dim">{error}</span>
-          </li>
-        ))}
-      </ul>
+      <div class="stack pad">
+        <Section title="Goal">
+          <p class="text goal">{goal}</p>
+        </Section>
+        {list(
+          "Plan",
+          plan.map(({ text, status }, index) => (
+            <li key={index}>
+              <Badge status={status === "pending" ? "to do" : status} /> <span>{text}</span>
+            </li>
+          )),
+        )}
+        {list(
+          "Facts",
+          Object.entries(facts).map(([name, value]) => (
+            <li key={name}>
+              <span class="dim">{name}</span> <span>{value}</span>
+            </li>
+          )),
+        )}
+        {list(
+          "Failed attempts",
+          failed_attempts.map(({ tool, args, error }) => (
+            <li key={tool + args} title={args}>
+              <span class="mono">{tool}</span> <span class="dim">{error}</span>
+            </li>
+          )),
+        )}
+      </div>
     </Panel>
   );
 }
@@ -80,6 +105,15 @@ export function TaskPage({
   extra?: ComponentChildren;
 }): VNode {
   const { task: loaded, spans, lines } = useTask(id);
+  const rows = useMemo(() => layOut(spans.value ?? []), [spans.value]);
+  const row = chosenRow(rows, id, query);
+  const step = Number(query.step) || undefined;
+  const details = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (!query.step && !query.span && !query.source) return;
+    details.current?.scrollTo(0, 0);
+    details.current?.querySelector(".chosen-details > .panel > header")?.scrollIntoView({ block: "nearest" });
+  }, [query.step, query.span, query.source]);
   const action = useAction();
   const button = (label: string, work: () => Promise<unknown>): VNode => (
     <button type="button" disabled={action.isBusy} onClick={() => action.run(() => work().then(loaded.reload))}>
@@ -87,7 +121,7 @@ export function TaskPage({
     </button>
   );
   const page = (task: Task): VNode => (
-    <>
+    <div class="stack task">
       <Header title={`${task.agent ?? task.workflow}${task.version ? `@${task.version}` : ""}`}>
         <Badge status={task.status}>{words([task.status, task.stop_reason].filter(Boolean).join(": "))}</Badge>
         {task.degraded && <Badge status="degraded" />}
@@ -103,30 +137,45 @@ export function TaskPage({
       </Header>
       <Problem error={action.error} />
       <Figures items={figuresOf(task)} />
-      <div class="split">
-        <div class="stack">
+      {task.error && <p class="cause bad">{task.error.message}</p>}
+      <div class="panes">
+        <div class="stack talk">
           {task.steps && <WorkflowGraph steps={task.steps} chosen={query.node} />}
           <Panel title="Conversation">
-            <Conversation lines={lines} />
+            <Conversation lines={lines} subject={step ?? subjectOf(row, id)} />
             {task.agent && !task.parent_id && (
               <Composer send={(input) => api.tasks.send(id, { input }).then(loaded.reload)} />
             )}
           </Panel>
         </div>
-        <div class={query.step || query.source || task.pending.length > 0 ? "stack first" : "stack"}>
-          {task.pending.map((item) => (
-            <PendingCard key={item.id} item={item} onSettled={loaded.reload} />
-          ))}
-          {query.source && <SourcePanel taskId={id} id={query.source} quote={query.quote} />}
-          {query.step && <StepPanel task={task} step={Number(query.step)} spans={spans.value ?? []} />}
-          <Panel title="Trace">
-            <When loaded={spans}>{(all) => <Waterfall spans={all} taskId={id} />}</When>
+        <div class="stack trace">
+          <Panel title="Trace" aside={<Filter name="find" query={query} any="Find" />}>
+            <When loaded={spans}>{() => <Waterfall rows={rows} chosen={row} search={query.find ?? ""} />}</When>
           </Panel>
-          <WorkingMemory task={task} />
           <Statechart task={task} />
         </div>
+        <div class="details" ref={details}>
+          <div class="stack chosen-details">
+            {task.pending.map((item) => (
+              <PendingCard key={item.id} item={item} onSettled={loaded.reload} />
+            ))}
+            {query.source && <SourcePanel taskId={id} id={query.source} quote={query.quote} />}
+            {(row || step) && <Inspector task={task} row={row} step={step} lines={lines} />}
+          </div>
+          <div class="stack summary">
+            <WorkingMemory task={task} />
+            <Breakdown rows={rows} />
+            {Object.keys(task.metadata).length > 0 && (
+              <Panel title="Metadata">
+                <div class="pad">
+                  <Code value={task.metadata} />
+                </div>
+              </Panel>
+            )}
+          </div>
+        </div>
       </div>
-    </>
+    </div>
   );
   return <When loaded={loaded}>{page}</When>;
 }

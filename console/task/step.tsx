@@ -1,18 +1,17 @@
 import type { VNode } from "preact";
-import type { Json, JsonObject, Span, Task, Usage } from "../../client/types.ts";
-import { count, duration, money, percent, typed } from "../format.ts";
+import { useState } from "preact/hooks";
+import type { Json, JsonObject, Span, Task } from "../../client/types.ts";
+import { count, duration, money, percent, readable, typed } from "../format.ts";
 import { useAction, useGet } from "../loading.ts";
-import { go, withQuery } from "../router.ts";
+import { go } from "../router.ts";
 import { api, path } from "../session.ts";
-import { Code, Figures, Panel, submitted } from "../ui/parts.tsx";
+import { Code, Figures, Section, submitted } from "../ui/parts.tsx";
 import { Problem, When } from "../ui/states.tsx";
+import type { Line } from "./transcript.ts";
+import { attributesOf } from "./tree.ts";
 
-interface Attempt {
-  usage?: Usage;
-  cost_usd?: number | null;
-  first_token_ms?: number;
-  cache?: { layers: Record<string, number>; expected_tokens: number; saved_usd: number | null; miss: string | null };
-}
+/** Of a long prompt, the first messages and the last are listed until the rest are asked for. */
+const [FIRST_MESSAGES, LAST_MESSAGES] = [2, 8];
 
 const CAUSES: Record<string, string> = {
   first_request: "This was the task's first request, and no other task had warmed the cache.",
@@ -64,28 +63,58 @@ function messageText({ content, output, tool_calls, name, arguments: args }: Jso
     .join("\n");
 }
 
+/** The value is drawn only while it is open, since a prompt can be a megabyte. */
+function Part({ name, preview, value }: { name: string; preview: string; value: Json }): VNode {
+  const [isOpen, setOpen] = useState(false);
+  return (
+    <details onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+      <summary>
+        <strong>{name}</strong>
+        <span class="dim clip">{preview.slice(0, 160)}</span>
+      </summary>
+      {isOpen && <Code value={value} />}
+    </details>
+  );
+}
+
 function Prompt({ body }: { body: JsonObject }): VNode {
+  const [showsAll, setShowsAll] = useState(false);
   const messages = (body.messages ?? body.input ?? []) as JsonObject[];
+  const hidden = showsAll ? 0 : Math.max(0, messages.length - FIRST_MESSAGES - LAST_MESSAGES);
+  const part = (message: JsonObject, index: number): VNode | null => {
+    if (index === FIRST_MESSAGES && hidden > 0)
+      return (
+        <button key="more" type="button" onClick={() => setShowsAll(true)}>
+          Show {hidden} more
+        </button>
+      );
+    if (index > FIRST_MESSAGES && index < FIRST_MESSAGES + hidden) return null;
+    const text = messageText(message);
+    return <Part key={index} name={String(message.role ?? message.type)} preview={text} value={text} />;
+  };
   return (
     <div class="prompt">
-      {messages.map((message, index) => (
-        <details key={index} open={index === messages.length - 1}>
-          <summary>
-            <strong>{String(message.role ?? message.type)}</strong>
-            <span class="dim clip">{messageText(message).slice(0, 160)}</span>
-          </summary>
-          <Code value={messageText(message)} />
-        </details>
-      ))}
-      <details>
-        <summary>
-          <strong>exact body</strong>
-          <span class="dim clip">with {Array.isArray(body.tools) ? body.tools.length : "no"} tools</span>
-        </summary>
-        <Code value={body} />
-      </details>
+      {typeof body.instructions === "string" && (
+        <Part name="instructions" preview={body.instructions} value={body.instructions} />
+      )}
+      {messages.map(part)}
+      <Part
+        name="exact body"
+        preview={`with ${Array.isArray(body.tools) ? body.tools.length : "no"} tools`}
+        value={body}
+      />
     </div>
   );
+}
+
+function replyText(lines: readonly Line[], step: number): string {
+  const said = lines.findLast((line) => line.kind === "reply" && line.step === step);
+  const calls = lines.flatMap((line) =>
+    line.kind === "call" && !line.isInner && line.id.startsWith(`${step}.`)
+      ? `${line.tool} ${JSON.stringify(line.args)}`
+      : [],
+  );
+  return [said?.kind === "reply" && said.text, ...calls].filter(Boolean).join("\n");
 }
 
 function Fork({ task, step }: { task: Task; step: number }): VNode {
@@ -97,9 +126,9 @@ function Fork({ task, step }: { task: Task; step: number }): VNode {
     });
   return (
     <form class="stack" onSubmit={submitted(fork)}>
-      <div class="row">
-        <input name="agent" aria-label="Agent of the fork" placeholder={`${task.agent}@${task.version}`} size={12} />
-        <input name="input" aria-label="Input of the fork" placeholder="Another input" class="grow" size={12} />
+      <div class="row fork">
+        <input name="agent" aria-label="Agent of the fork" placeholder={`${task.agent}@${task.version}`} />
+        <input name="input" aria-label="Input of the fork" placeholder="New input" />
         <button type="submit" disabled={action.isBusy}>
           Fork from here
         </button>
@@ -109,49 +138,58 @@ function Fork({ task, step }: { task: Task; step: number }): VNode {
   );
 }
 
-export function StepPanel({ task, step, spans }: { task: Task; step: number; spans: readonly Span[] }): VNode {
-  const request = useGet<JsonObject>(path`/v1/tasks/${task.id}/steps/${step}/request`);
-  const span = spans.findLast(
-    ({ task_id, kind, attributes }) =>
-      task_id === task.id && kind === "model" && attributes.step === step && attributes.purpose !== "summary",
-  );
-  const { usage, cost_usd, first_token_ms, cache } = (span?.attributes ?? {}) as Attempt;
-  const moves = (
-    <span class="row">
-      {step > 1 && <a href={withQuery({ step: String(step - 1) })}>Previous</a>}
-      {step < task.usage.steps && <a href={withQuery({ step: String(step + 1) })}>Next</a>}
-      <a href={withQuery({ step: undefined })}>Close</a>
-    </span>
-  );
+/** One call of the model: what it cost, what was cached, what it was sent and what it said. */
+export function Step({
+  taskId,
+  step,
+  span,
+  lines,
+  forkable,
+}: {
+  taskId: string;
+  step: number;
+  span: Span | undefined;
+  lines: readonly Line[];
+  forkable: Task | undefined;
+}): VNode {
+  const request = useGet<JsonObject>(path`/v1/tasks/${taskId}/steps/${step}/request`);
+  const { usage, cost_usd, first_token_ms, cache, error } = span ? attributesOf(span) : {};
+  const reply = error ? "" : replyText(lines, step);
   return (
-    <Panel title={`Step ${step}`} aside={moves}>
-      <div class="stack pad">
-        {usage && (
-          <Figures
-            items={[
-              ["Model", span?.name],
-              ["In", count(usage.input_tokens)],
-              ["Cached", percent(usage.input_tokens ? usage.cached_tokens / usage.input_tokens : null)],
-              ["Out", count(usage.output_tokens)],
-              ["Cost", money(cost_usd)],
-              ["Saved", money(cache?.saved_usd)],
-              ["First token", duration(first_token_ms)],
-            ]}
-          />
-        )}
-        {cache && usage && (
-          <>
-            <CacheBar layers={cache.layers} cached={usage.cached_tokens} />
-            <p class={cache.miss ? "cause warn" : "cause good"}>
-              {cache.miss
-                ? `Cache miss. ${CAUSES[cache.miss] ?? cache.miss}`
-                : "Cache hit. Green was cached, and grey is new."}
-            </p>
-          </>
-        )}
+    <>
+      {span && usage && (
+        <Figures
+          items={[
+            ["Model", span.name],
+            ["In", count(usage.input_tokens)],
+            ["Out", count(usage.output_tokens)],
+            ["Cost", money(cost_usd)],
+            first_token_ms === undefined
+              ? ["Time", duration(span.duration_ms)]
+              : ["First token", duration(first_token_ms)],
+          ]}
+        />
+      )}
+      {error && <p class="cause bad">{error.message}</p>}
+      {cache && usage && (
+        <Section title="Cached (green) and new tokens, by layer">
+          <CacheBar layers={cache.layers} cached={usage.cached_tokens} />
+          <p class={cache.miss ? "cause warn" : "cause good"}>
+            {cache.miss
+              ? `Cache miss. ${CAUSES[cache.miss] ?? cache.miss}`
+              : `${percent(usage.cached_tokens / (usage.input_tokens || 1))} cached${cache.saved_usd ? `, which saved ${money(cache.saved_usd)}` : ""}.`}
+          </p>
+        </Section>
+      )}
+      {forkable && !request.error && <Fork task={forkable} step={step} />}
+      <Section title="Prompt">
         <When loaded={request}>{(body) => <Prompt body={body} />}</When>
-        <Fork task={task} step={step} />
-      </div>
-    </Panel>
+      </Section>
+      {reply && (
+        <Section title="Reply">
+          <Code value={readable(reply)} />
+        </Section>
+      )}
+    </>
   );
 }

@@ -4,7 +4,16 @@ import { words } from "../format.ts";
 export type Line = { key: string } & (
   | { kind: "user"; input: Json; images: number }
   | { kind: "reply"; step: number; text: string; isLive: boolean }
-  | { kind: "call"; tool: string; args: Json; outcome: string; result: string; child?: string; isInner: boolean }
+  | {
+      kind: "call";
+      id: string;
+      tool: string;
+      args: Json;
+      outcome: string;
+      result: string;
+      child?: string;
+      isInner: boolean;
+    }
   | { kind: "notice"; tone: string; title: string; detail?: string }
   | { kind: "output"; value: Json }
 );
@@ -17,6 +26,10 @@ function notice(event: Loose): [tone: string, title: string, detail?: Json] | nu
   switch (event.type) {
     case "step.failed":
       return ["warn", `Step ${event.step} failed${event.retry_at ? ", and is tried again" : ""}`, fault.message];
+    case "tool.attempt_failed":
+      return event.retry_at ? ["warn", `${event.tool} failed, and is tried again`, event.message] : null;
+    case "message.imported":
+      return ["plain", `Earlier, from the ${event.role}: ${String(event.text).slice(0, 80)}`, event.text];
     case "model.fell_back":
       return ["warn", `Fell back to ${event.model}`];
     case "note.added":
@@ -87,6 +100,7 @@ export class Transcript {
       this.#reply = this.lines.push({ key, kind: "reply", step: event.step, text: "", isLive: true }) - 1;
     } else if (event.type === "text.delta") this.#write((text) => text.slice(0, event.offset) + event.text, true);
     else if (event.type === "step.failed") this.#write(() => "", false);
+    else if (/^task\.(?:cancelled|failed|stopped)$/.test(type)) this.#write((text) => text, false);
     else if (event.type === "step.completed") {
       this.#write(() => event.text, false);
       for (const { id, tool, args } of event.tool_calls) this.#call(`${key}.${id}`, id, { tool, args }, true);
@@ -127,6 +141,7 @@ export class Transcript {
     const blank = {
       key,
       kind: "call",
+      id,
       tool: id,
       args: null,
       outcome: "queued",

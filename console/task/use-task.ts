@@ -7,6 +7,7 @@ import { type Line, Transcript } from "./transcript.ts";
 const RUNNING_MS = 1500;
 /** A stream ends when its task rests, so what others do to the task after that is found by asking. */
 const RESTING_MS = 4000;
+const STEPS_FOR_EACH_PAUSE = 200;
 
 export interface Followed {
   task: Loaded<Task>;
@@ -20,7 +21,13 @@ export function useTask(id: string): Followed {
   const [, redraw] = useState(0);
   const [isRunning, setRunning] = useState(false);
   const task = useLoad(id, () => api.tasks.get(id), isRunning ? RUNNING_MS : RESTING_MS);
-  const spans = useLoad(id, () => api.tasks.trace(id), isRunning ? RUNNING_MS : undefined);
+  // Read after the task, so that the trace is never the older of the two. A long one is read less often.
+  const traceMs = RUNNING_MS * Math.ceil((task.value?.usage.steps || 1) / STEPS_FOR_EACH_PAUSE);
+  const spans = useLoad(
+    task.value ? id : "",
+    async () => (task.value ? api.tasks.trace(id) : []),
+    isRunning ? traceMs : undefined,
+  );
   const follower = useMemo(() => ({ after: 0, isOpen: false, stop: new AbortController() }), []);
   const reload = useRef(() => {});
   reload.current = () => {
@@ -37,6 +44,7 @@ export function useTask(id: string): Followed {
     setRunning(isLive);
     if (pulse === undefined || follower.isOpen) return;
     follower.isOpen = true;
+    const isOpening = follower.after === 0 && !isLive;
     let frame = 0;
     const follow = async (): Promise<void> => {
       for await (const event of api.tasks.events(id, { after: follower.after, signal: follower.stop.signal })) {
@@ -54,6 +62,7 @@ export function useTask(id: string): Followed {
       .catch(() => {})
       .then(() => {
         follower.isOpen = false;
+        if (isOpening && follower.after <= (seq ?? 0) && follower.after > 0) return;
         if (!follower.stop.signal.aborted) setTimeout(() => reload.current(), isLive ? 100 : 0);
       });
   }, [id, pulse, isLive, follower, transcript]);

@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
 import type { Json, JsonObject } from "../../client/types.ts";
 import { parsed, percent } from "../format.ts";
-import { withQuery } from "../router.ts";
 import { Markdown } from "../ui/markdown.tsx";
 import { Code } from "../ui/parts.tsx";
+import { linkTo } from "./selection.ts";
 
 function isObject(value: Json | undefined): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -29,10 +29,7 @@ export function Value({ value }: { value: Json }): VNode {
         {claims.map(({ claim, source_id, quote, confidence }, index) => (
           <li key={index}>
             {String(claim)}{" "}
-            <a
-              class="mono"
-              href={withQuery({ source: String(source_id), quote: String(quote).slice(0, 300), step: undefined })}
-            >
+            <a class="mono" href={linkTo({ source: String(source_id), quote: String(quote).slice(0, 300) })}>
               {String(source_id)}
             </a>{" "}
             <span class="dim">{percent(Number(confidence))}</span>

@@ -1,96 +1,127 @@
 import type { VNode } from "preact";
-import { useMemo, useState } from "preact/hooks";
-import type { Span } from "../../client/types.ts";
-import { duration } from "../format.ts";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { count, duration, words } from "../format.ts";
 import { withQuery } from "../router.ts";
-import { path } from "../session.ts";
+import { linkTo } from "./selection.ts";
+import { attributesOf, type Row, shownRows } from "./tree.ts";
 
 const ROW_PX = 26;
-const VISIBLE_ROWS = 14;
-const SPARE_ROWS = 12;
+const SPARE_ROWS = 4;
+/** With more rows than this, each bar would be a sliver, so the time axis covers only those in view. */
+const ZOOM_ABOVE_ROWS = 150;
 
-interface Row {
-  span: Span;
-  depth: number;
-  /** Shares of the width. */
-  left: number;
-  width: number;
+function axisOf(all: readonly Row[], inView: readonly Row[]): [from: number, length: number] {
+  const leaves = inView.filter(({ size }) => size === 0);
+  if (all.length <= ZOOM_ABOVE_ROWS || leaves.length === 0) return [0, 1];
+  const from = Math.min(...leaves.map((row) => row.from));
+  return [from, Math.max(...leaves.map((row) => row.to)) - from || 1];
 }
 
-/** A wait for a person, or between runs, can last days. No stretch gets more room than a few typical ones, so the rest stays readable. */
-function timeScale(spans: readonly Span[], endOf: (span: Span) => number): (time: number) => number {
-  const times = [...new Set(spans.flatMap((span) => [Date.parse(span.started_at), endOf(span)]))].sort((a, b) => a - b);
-  const work = spans.filter(({ kind }) => kind === "model").map((span) => endOf(span) - Date.parse(span.started_at));
-  const most = Math.max(50, work.reduce((a, b) => Math.max(a, b), 0) * 3);
-  const places = new Map<number, number>();
-  let total = 0;
-  for (const [index, time] of times.entries()) {
-    total += Math.min(most, time - (times[index - 1] ?? time));
-    places.set(time, total);
-  }
-  return (time) => (places.get(time) ?? 0) / (total || 1);
+function isTyping({ target, ctrlKey, metaKey, altKey }: KeyboardEvent): boolean {
+  return ctrlKey || metaKey || altKey || (target as Element).closest("input, textarea, select, dialog") !== null;
 }
 
-function layOut(spans: readonly Span[]): Row[] {
-  const now = Date.now();
-  const endOf = (span: Span): number =>
-    span.ended_at ? Date.parse(span.ended_at) : Math.max(now, Date.parse(span.started_at));
-  const place = timeScale(spans, endOf);
-  const byParent = Map.groupBy(spans, ({ parent_id }) => parent_id);
-  const below = (parent: string | null, depth: number): Row[] =>
-    (byParent.get(parent) ?? []).flatMap((span) => {
-      // A message has no length. The child that it started stands in its place.
-      if (span.kind === "message") return below(span.id, depth);
-      const left = place(Date.parse(span.started_at));
-      return [{ span, depth, left, width: place(endOf(span)) - left }, ...below(span.id, depth + 1)];
-    });
-  return below(null, 0);
-}
-
-function linkOf({ task_id, kind, attributes }: Span, ownId: string): string | undefined {
-  const step =
-    kind === "model" && attributes.purpose !== "summary" && attributes.step ? String(attributes.step) : undefined;
-  if (task_id !== ownId) return path`#/tasks/${task_id}` + (step ? `?step=${step}` : "");
-  return step && withQuery({ step, source: undefined, quote: undefined });
-}
-
-function titleOf({ kind, name, attributes }: Span): string {
-  if (kind !== "model")
-    return kind === "wait" || kind === "compaction" ? `${kind}: ${name}` : name.replace(/^reins_/, "");
-  return attributes.purpose === "step" ? `Step ${attributes.step}` : String(attributes.purpose);
+function Label({ row: { title, span } }: { row: Row }): VNode {
+  const { usage, args, error } = attributesOf(span);
+  const note = usage ? `${count(usage.input_tokens)} → ${count(usage.output_tokens)}` : args === "null" ? "" : args;
+  return (
+    <span class="clip">
+      <span class="name">{title}</span> <span class="dim">{error ? words(error.code) : note}</span>
+    </span>
+  );
 }
 
 /** Only the rows in view are drawn. */
-export function Waterfall({ spans, taskId }: { spans: readonly Span[]; taskId: string }): VNode {
-  const rows = useMemo(() => layOut(spans), [spans]);
+export function Waterfall({
+  rows: all,
+  chosen,
+  search,
+}: {
+  rows: readonly Row[];
+  chosen: Row | undefined;
+  search: string;
+}): VNode {
+  const [folded, setFolded] = useState<ReadonlySet<string>>(new Set());
+  const rows = useMemo(() => shownRows(all, search, folded), [all, search, folded]);
   const [top, setTop] = useState(0);
-  const first = Math.max(0, Math.floor(top / ROW_PX) - SPARE_ROWS);
+  const [height, setHeight] = useState(0);
+  const pane = useRef<HTMLDivElement>(null);
+  const index = chosen ? rows.indexOf(chosen) : -1;
+  const fold = ({ key }: Row, isFolded: boolean): void =>
+    setFolded(new Set(isFolded ? [...folded, key] : [...folded].filter((each) => each !== key)));
+
+  useLayoutEffect(() => {
+    const resizing = new ResizeObserver(([entry]) => setHeight(entry?.contentRect.height ?? 0));
+    if (pane.current) resizing.observe(pane.current);
+    return () => resizing.disconnect();
+  }, []);
+  useLayoutEffect(() => {
+    const element = pane.current;
+    if (!element || index < 0) return;
+    const above = index * ROW_PX - element.scrollTop;
+    if (above < 0 || above > element.clientHeight - ROW_PX) element.scrollTop += above - element.clientHeight / 2;
+  }, [chosen?.key, search]);
+  useEffect(() => {
+    const press = (event: KeyboardEvent): void => {
+      const isInside = pane.current?.contains(event.target as Node);
+      if (isTyping(event) || (event.key.startsWith("Arrow") && !isInside)) return;
+      const move = { j: 1, ArrowDown: 1, k: -1, ArrowUp: -1 }[event.key];
+      const next = move && rows[Math.max(0, index + move)];
+      if (next) location.replace(linkTo({ span: next.key }));
+      else if (chosen && /^Arrow(?:Left|Right)$/.test(event.key)) fold(chosen, event.key === "ArrowLeft");
+      else if (event.key === "Escape") location.replace(linkTo({}));
+      else return;
+      event.preventDefault();
+      // A row that has the focus is removed once it is out of view.
+      if (isInside) pane.current?.focus({ preventScroll: true });
+    };
+    addEventListener("keydown", press);
+    return () => removeEventListener("keydown", press);
+  });
+
+  const inView = Math.ceil(height / ROW_PX) + 1;
+  const first = Math.max(0, Math.min(top, rows.length - inView) - SPARE_ROWS);
+  const drawn = rows.slice(first, first + inView + 2 * SPARE_ROWS);
+  const [from, length] = axisOf(all, drawn);
+  const place = (time: number): number => Math.min(100, Math.max(0, ((time - from) / length) * 100));
   return (
     <div
       class="waterfall"
-      style={{ maxHeight: `${VISIBLE_ROWS * ROW_PX}px` }}
-      onScroll={({ currentTarget }) => setTop(currentTarget.scrollTop)}
+      ref={pane}
+      tabIndex={-1}
+      onScroll={({ currentTarget }) => setTop(Math.floor(currentTarget.scrollTop / ROW_PX))}
     >
+      {rows.length === 0 && search && (
+        <p class="loading">
+          Nothing matches. <a href={withQuery({ find: undefined })}>Show all</a>
+        </p>
+      )}
       <div style={{ height: `${rows.length * ROW_PX}px` }}>
-        {rows.slice(first, first + VISIBLE_ROWS + 2 * SPARE_ROWS).map(({ span, depth, left, width }, index) => (
-          <a
-            key={span.id}
-            class="span"
-            href={linkOf(span, taskId)}
-            title={span.name}
-            style={{ top: `${(first + index) * ROW_PX}px` }}
+        {drawn.map((row, offset) => (
+          <div
+            key={row.key}
+            class={`span ${row.span.status}`}
+            style={{ top: `${(first + offset) * ROW_PX}px`, "--depth": search ? 0 : row.depth }}
           >
-            <span class="clip" style={{ paddingLeft: `${depth * 12}px` }}>
-              {titleOf(span)}
-            </span>
-            <span class="track">
-              <span
-                class={`bar ${span.kind} ${span.status}`}
-                style={{ left: `${left * 100}%`, width: `${width * 100}%` }}
+            <a href={linkTo({ span: row.key })} aria-current={row === chosen || undefined}>
+              <Label row={row} />
+              <span class="track">
+                <span
+                  class={`bar ${row.span.kind}`}
+                  style={{ left: `${place(row.from)}%`, width: `${place(row.to) - place(row.from)}%` }}
+                />
+              </span>
+              <span class="dim number">{row.span.ended_at ? duration(row.span.duration_ms) : "…"}</span>
+            </a>
+            {row.size > 0 && !search && (
+              <button
+                type="button"
+                aria-label={`Fold ${row.title}`}
+                aria-expanded={!folded.has(row.key)}
+                onClick={() => fold(row, !folded.has(row.key))}
               />
-            </span>
-            <span class="dim number">{span.ended_at ? duration(span.duration_ms) : "…"}</span>
-          </a>
+            )}
+          </div>
         ))}
       </div>
     </div>

@@ -53,8 +53,9 @@ function optionsOf(
       { ...axis, size: 62, values: (_plot, ticks) => ticks.map(format) },
     ],
     series: [
-      { label: xLabel, value: (_plot, value) => tick(value) },
-      ...series.map(({ name, dashed, colour: number }, index): UPlot.Series => {
+      // With the pointer elsewhere, the legend gives the last values.
+      { label: xLabel, value: (_plot, value) => tick(value ?? x.at(-1) ?? null) },
+      ...series.map(({ name, values, dashed, colour: number }, index): UPlot.Series => {
         const stroke = colour(`--series-${(number ?? index) + 1}`);
         return {
           label: name,
@@ -62,7 +63,7 @@ function optionsOf(
           width: 2,
           dash: dashed ? [5, 4] : undefined,
           points: { show: true, size: 6, fill: stroke },
-          value: (_plot, value) => format(value),
+          value: (_plot, value, _series, at) => format(at === null ? (values.at(-1) ?? null) : value),
         };
       }),
     ],

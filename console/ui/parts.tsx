@@ -61,6 +61,15 @@ export function Panel({
   );
 }
 
+export function Section({ title, children }: { title: string; children: ComponentChildren }): VNode {
+  return (
+    <div class="section">
+      <h3>{title}</h3>
+      {children}
+    </div>
+  );
+}
+
 export function Code({ value }: { value: unknown }): VNode {
   return <pre class="code">{pretty(value)}</pre>;
 }

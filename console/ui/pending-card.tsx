@@ -57,10 +57,12 @@ function decisionOf(
 export function PendingCard({
   item,
   origin,
+  context,
   onSettled,
 }: {
   item: Pending;
   origin?: ComponentChildren;
+  context?: ComponentChildren;
   onSettled(): void;
 }): VNode {
   const { id, task_id, kind, tool, step, args, value, message, expires_at } = item;
@@ -82,6 +84,7 @@ export function PendingCard({
           expires <Time at={expires_at} />
         </span>
       </header>
+      {context}
       {message && <p class="text">{message}</p>}
       {subject === undefined && (
         <p class="dim">It is too large for the inbox. Open its task to read it before you decide.</p>
@@ -106,7 +109,7 @@ export function PendingCard({
         />
       )}
       {/* A textarea, so that Enter in it approves nothing. */}
-      <textarea name="comment" aria-label="Comment" rows={1} placeholder="Comment. The model reads it if you reject" />
+      <textarea name="comment" aria-label="Comment" rows={1} placeholder="Comment, for the model if you reject" />
       <Problem error={action.error} />
       <footer class="row">
         {options.map((option) => (

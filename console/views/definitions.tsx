@@ -105,7 +105,7 @@ function One({ kind, name, query, onSaved, warnings }: Props & { name: string; w
             <Panel title={`Version ${definition.version}`}>
               <Editor kind={kind} name={name} initial={toYaml(definition)} onSaved={saved} />
             </Panel>
-            <div class="stack">
+            <div class={query.from ? "stack first" : "stack"}>
               {query.from && query.to && <Difference kind={kind} name={name} from={query.from} to={query.to} />}
               <Versions kind={kind} latest={definition} onChange={latest.reload} />
             </div>

@@ -35,13 +35,15 @@ export function Deliveries({ query }: Place): VNode {
     );
   const columns: Column<Delivery>[] = [
     ["Status", (each) => <Badge status={each.status} />],
-    ["Name", (each) => `${each.direction === "inbound" ? "→ from" : "← to"} ${each.name ?? "webhook_url"}`],
     [
-      "Outcome",
-      ({ event, error, response_status }) => (
-        <span title={error ?? undefined}>{[event, error ?? response_status].filter(Boolean).join(": ")}</span>
+      "Delivery",
+      ({ direction: way, name, event, error, response_status }) => (
+        <span title={error ?? undefined}>
+          {way === "inbound" ? "From" : "To"} {name ?? "webhook_url"}{" "}
+          <span class="dim">{[event, error ?? response_status].filter(Boolean).join(": ")}</span>
+        </span>
       ),
-      "wide minor",
+      "wide wraps",
     ],
     ["Task", ({ task_id }) => task_id && <a href={path`#/tasks/${task_id}`}>Open</a>, "minor"],
     ["Attempts", ({ attempts }) => attempts, "number minor"],
@@ -52,7 +54,7 @@ export function Deliveries({ query }: Place): VNode {
   return (
     <>
       <Header title="Deliveries">
-        <span class="row push">
+        <span class="row push filters">
           <Filter name="direction" query={query} options={["inbound", "outbound"]} />
           <Filter
             name="status"

@@ -1,15 +1,37 @@
 import type { VNode } from "preact";
 import { EvalReport } from "../evals/report.tsx";
-import { type EvalSummary, subjectOf } from "../evals/types.ts";
-import { money } from "../format.ts";
-import { useAction, useGet } from "../loading.ts";
+import { type Eval, type EvalSummary, subjectOf, verdictOf } from "../evals/types.ts";
+import { money, percent } from "../format.ts";
+import { useAction, useGet, useLoad } from "../loading.ts";
 import { go, type Place } from "../router.ts";
 import { api, type Page, path } from "../session.ts";
 import { Badge, type Column, Header, Pager, Panel, submitted, Table, Time } from "../ui/parts.tsx";
 import { Empty, Problem, When } from "../ui/states.tsx";
 
+/** The list has no results, so each row reads its own, again whenever its status changes. */
+function Result({ run: { id, status } }: { run: EvalSummary }): VNode {
+  const run = useLoad(`${id} ${status}`, () => api.request<Eval>("GET", path`/v1/evals/${id}`)).value;
+  return (
+    <>
+      <Badge status={run ? verdictOf(run) : status} /> {run && status !== "running" && percent(run.metrics.pass_rate)}
+    </>
+  );
+}
+
+/** The names that a field offers as it is typed. */
+function Names({ kind }: { kind: string }): VNode {
+  const names = useGet<Page<{ name: string }>>(path`/v1/${kind}`).value?.data ?? [];
+  return (
+    <>
+      {names.map(({ name }) => (
+        <option key={name} value={name} />
+      ))}
+    </>
+  );
+}
+
 const columns: Column<EvalSummary>[] = [
-  ["Status", ({ status }) => <Badge status={status} />],
+  ["Pass rate", (run) => <Result run={run} />],
   ["Run", (run) => <a href={path`#/evals/${run.id}`}>{`${subjectOf(run)} on ${run.dataset}`}</a>, "wide"],
   ["Trials a case", ({ trials }) => trials, "number minor"],
   ["Cost", ({ cost_usd }) => money(cost_usd), "number minor"],
@@ -27,12 +49,12 @@ function NewEval(): VNode {
     <Panel title="New run">
       <form class="stack pad" onSubmit={submitted(start)}>
         <div class="row">
-          <input name="dataset" aria-label="Dataset" placeholder="Dataset" size={14} required />
+          <input name="dataset" list="datasets" aria-label="Dataset" placeholder="Dataset" size={14} required />
           <select name="kind" aria-label="Kind">
             <option value="agent">Agent</option>
             <option value="workflow">Workflow</option>
           </select>
-          <input name="subject" aria-label="Name" placeholder="name or name@3" size={14} required />
+          <input name="subject" list="subjects" aria-label="Name" placeholder="name or name@3" size={14} required />
           <input name="baseline" aria-label="Baseline" placeholder="Baseline, if any" size={14} />
           <label>
             <input name="trials" type="number" min={1} max={100} defaultValue="3" /> trials
@@ -41,6 +63,13 @@ function NewEval(): VNode {
             Run
           </button>
         </div>
+        <datalist id="datasets">
+          <Names kind="datasets" />
+        </datalist>
+        <datalist id="subjects">
+          <Names kind="agents" />
+          <Names kind="workflows" />
+        </datalist>
         <Problem error={action.error} />
       </form>
     </Panel>
@@ -48,7 +77,7 @@ function NewEval(): VNode {
 }
 
 function EvalList({ query }: Pick<Place, "query">): VNode {
-  const page = useGet<Page<EvalSummary>>("/v1/evals", { cursor: query.cursor, limit: 50 }, 5000);
+  const page = useGet<Page<EvalSummary>>("/v1/evals", { cursor: query.cursor, limit: 20 }, 5000);
   return (
     <>
       <Header title="Evals" />

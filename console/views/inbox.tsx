@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { InboxItem } from "../../client/types.ts";
+import type { InboxItem, Task } from "../../client/types.ts";
 import { useGet } from "../loading.ts";
 import type { Place } from "../router.ts";
 import { type Page, path } from "../session.ts";
@@ -9,6 +9,17 @@ import { PendingCard } from "../ui/pending-card.tsx";
 import { Empty, When } from "../ui/states.tsx";
 
 const KINDS = ["approval", "review", "question", "client_tool", "unknown_outcome"];
+
+/** What the task was asked. A key that may only approve cannot read that, and then nothing is shown. */
+function Goal({ taskId }: { taskId: string }): VNode {
+  const goal = useGet<Task>(path`/v1/tasks/${taskId}`).value?.working_memory.goal;
+  // The line is there from the start, so that no button moves under a finger.
+  return (
+    <p class="dim clip asked" title={goal}>
+      {goal && `First message: ${goal}`}
+    </p>
+  );
+}
 
 export function Inbox({ query }: Place): VNode {
   const page = useGet<Page<InboxItem>>("/v1/pending", { kind: query.kind, cursor: query.cursor, limit: 50 }, 3000);
@@ -22,6 +33,7 @@ export function Inbox({ query }: Place): VNode {
           {[item.agent ?? item.workflow, item.user].filter(Boolean).join(" for ")}
         </a>
       }
+      context={<Goal taskId={item.task_id} />}
       onSettled={() => setSettled((ids) => [...ids, item.id])}
     />
   );

@@ -34,7 +34,9 @@ type Scope = { user?: string; pool?: string };
 function Entry({ memory, sign }: { memory: Memory; sign?: string }): VNode {
   const { id, text, kind, status, at, source, score, score_parts = {} } = memory;
   const parts = Object.entries(score_parts).flatMap(([name, part]) =>
-    part === null ? [] : `${words(name)} ${part.toFixed(2)}`,
+    part === null || (name === "meaning_weight" && score_parts.meaning === null)
+      ? []
+      : `${words(name)} ${part.toFixed(2)}`,
   );
   return (
     <li>
@@ -104,11 +106,12 @@ function Changes({ scope, open, onChange }: { scope: Scope; open: string | undef
     <button
       type="button"
       disabled={action.isBusy}
-      onClick={() =>
+      onClick={() => {
+        if (verb === "revert" && !confirm(`${label} this change? That cannot be undone.`)) return;
         action.run(() =>
           api.request("POST", path`/v1/memory-changes/${id}/${verb}`).then(changes.reload).then(onChange),
-        )
-      }
+        );
+      }}
     >
       {label}
     </button>
@@ -169,7 +172,7 @@ export function MemoryView({ query }: Place): VNode {
   return (
     <>
       <Header title="Memory">
-        <span class="row push">
+        <span class="row push filters">
           <Filter name="user" query={query} />
           {!user && <Filter name="pool" query={query} />}
           <Filter name="search" query={query} />
@@ -186,7 +189,7 @@ export function MemoryView({ query }: Place): VNode {
             )}
           </When>
         </Panel>
-        <div class="stack">
+        <div class={query.history ? "stack first" : "stack"}>
           {query.history && <History id={query.history} />}
           <Changes scope={scope} open={query.change} onChange={memories.reload} />
         </div>

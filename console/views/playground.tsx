@@ -5,7 +5,8 @@ import { go, type Place, withQuery } from "../router.ts";
 import { api, path } from "../session.ts";
 import { Composer } from "../task/composer.tsx";
 import { TaskPage } from "../task/page.tsx";
-import { Filter, Header, Panel } from "../ui/parts.tsx";
+import { NOTHING } from "../task/selection.ts";
+import { Code, Filter, Header, Panel, Section } from "../ui/parts.tsx";
 import { Empty, When } from "../ui/states.tsx";
 
 interface Subject {
@@ -13,6 +14,7 @@ interface Subject {
   name: string;
   version: number;
   description?: string;
+  input_schema?: Json;
   labels: Record<string, number>;
 }
 
@@ -63,6 +65,11 @@ function Start({ all, query }: { all: Subject[]; query: Place["query"] }): VNode
           <Filter name="user" query={query} any="As user" />
         </div>
         {chosen.description && <p>{chosen.description}</p>}
+        {chosen.input_schema && !query.version && (
+          <Section title="Its input is JSON of this schema">
+            <Code value={chosen.input_schema} />
+          </Section>
+        )}
         <p class="dim">This is a real task: its tools run, and its tokens are billed.</p>
       </div>
       <Composer send={start} />
@@ -74,10 +81,7 @@ export function Playground({ query }: Place): VNode {
   const all = useLoad("subjects", subjects);
   if (query.task) {
     const again = (
-      <a
-        class="button"
-        href={withQuery({ task: undefined, step: undefined, source: undefined, quote: undefined, node: undefined })}
-      >
+      <a class="button" href={withQuery({ task: undefined, ...NOTHING, find: undefined, node: undefined })}>
         New task
       </a>
     );

@@ -12,7 +12,16 @@ const STATUSES = ["running", "waiting", "completed", "stopped", "failed", "cance
 
 const columns: Column<TaskSummary>[] = [
   ["Status", ({ status, stop_reason }) => <Badge status={status}>{words(stop_reason ?? status)}</Badge>],
-  ["Input", ({ id, input_preview }) => <a href={path`#/tasks/${id}`}>{input_preview.trim() || id}</a>, "wide"],
+  [
+    "Input and outcome",
+    ({ id, input_preview, output_preview, error }) => (
+      <a href={path`#/tasks/${id}`}>
+        {input_preview.trim() || id}
+        {(error || output_preview) && <span class="dim"> → {error?.message ?? output_preview}</span>}
+      </a>
+    ),
+    "wide",
+  ],
   [
     "Agent",
     ({ agent, workflow, version, parent_id, eval_id }) =>
@@ -52,7 +61,7 @@ function TaskList({ query }: Pick<Place, "query">): VNode {
   return (
     <>
       <Header title="Tasks">
-        <span class="row push">
+        <span class="row push filters">
           <Filter name="status" query={query} options={STATUSES} />
           <Filter name="show" query={query} options={["With_children_and_trials"]} any="Top level" />
           <Filter name="agent" query={query} />

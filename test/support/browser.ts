@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
-import { chromium } from "playwright-core";
+import { type Browser, chromium } from "playwright-core";
 
 const NAMES = ["chromium", "chromium-browser", "google-chrome", "chrome.exe"];
 const USUAL = [
@@ -16,7 +16,7 @@ export const browserPath =
     ...USUAL,
   ].find(existsSync);
 
-export function launchBrowser() {
+export function launchBrowser(): Promise<Browser> {
   if (!browserPath) throw new Error("No Chromium was found. Install one, or set CHROME_PATH.");
   return chromium.launch({ executablePath: browserPath, args: ["--disable-gpu", "--disable-quic"] });
 }

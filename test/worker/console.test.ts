@@ -89,8 +89,10 @@ describe.skipIf(skipped)("in Chromium", () => {
     await shows(panel(page, "Conversation"), /请退款[\s\S]*approve, by test[\s\S]*已退款 500/);
     await eventually(() => page.locator(".box:not(.idle) text").textContent()).toBe("completed");
 
+    await panel(page, "Trace").getByText("refund", { exact: true }).click();
+    await shows(panel(page, "refund"), /Arguments[\s\S]*"amount": 500[\s\S]*Result[\s\S]*"paid":\s?500/);
     await panel(page, "Trace").getByText("Step 2").click();
-    await shows(panel(page, "Step 2"), /Cache miss\. The prompt is shorter[\s\S]*"paid":500/);
+    await shows(panel(page, "Step 2"), /Cache miss\. The prompt is shorter[\s\S]*"paid":500[\s\S]*Reply\s+已退款/);
     await click(page, "Add to a dataset");
     await page.getByLabel("Dataset", { exact: true }).fill("refunds");
     await click(page, "Add");
@@ -103,10 +105,55 @@ describe.skipIf(skipped)("in Chromium", () => {
     expect(world.sent("refund")).toHaveLength(1);
   });
 
+  test("a long task is drawn in part, and any step of it is reached by link, key, search or scrolling", async () => {
+    const world = await reins.world({
+      script: (request) => {
+        const step = results(request).length + 1;
+        return step === 80 ? "The end" : { text: `Page ${step} is next.`, ...call("read", { step }) };
+      },
+      tools: {
+        read: {
+          effect: "read",
+          handler: ({ args }) => (args.step === 33 ? new Response("torn", { status: 404 }) : args),
+        },
+      },
+      agent: { limits: { max_steps: 80 } },
+    });
+    const { id } = await world.run();
+    const page = await open(world, `tasks/${id}`);
+    const seen = async (text) => {
+      const [line, pane] = await Promise.all(
+        [panel(page, "Conversation").getByText(text, { exact: true }), page.locator(".conversation")].map((each) =>
+          each.boundingBox(),
+        ),
+      );
+      return line !== null && line.y >= pane.y && line.y < pane.y + pane.height;
+    };
+    await eventually(() => seen("The end")).toBe(true);
+    expect(await page.locator(".call").count()).toBeLessThan(40);
+    expect(await page.locator(".span").count()).toBeLessThan(40);
+
+    await page.goto(`${reins.url}/#/tasks/${id}?step=50`);
+    await eventually(() => seen("Page 50 is next.")).toBe(true);
+    await shows(page.locator(".span [aria-current]"), /^Step 50/);
+    await page.keyboard.press("j");
+    await shows(panel(page, "read"), /"step": 50/);
+    await page.keyboard.press("Escape");
+    await panel(page, "read").waitFor({ state: "detached" });
+
+    await page.getByRole("link", { name: "1 error" }).click();
+    await eventually(() => page.locator(".span").count()).toBe(1);
+    await page.locator(".span a").click();
+    await shows(panel(page, "read"), /"step": 33[\s\S]*torn/);
+    await page.locator(".conversation").evaluate((pane) => pane.scrollTo(0, 0));
+    await eventually(() => seen("Page 1 is next.")).toBe(true);
+  });
+
   test("on a phone, a bad edit in the inbox is refused and a good one goes through", async () => {
     const world = await refunding();
     const { id } = await world.run();
     const page = await open(world, "inbox", { viewport: { width: 375, height: 700 } });
+    await shows(page.locator("main"), /First message: Go/);
     await click(page, "Edit");
     for (const [text, refusal] of [
       ["{amount", /not valid JSON/],
@@ -153,6 +200,7 @@ describe.skipIf(skipped)("in Chromium", () => {
     await shows(panel(page, "Best matches"), /利马[\s\S]*words \d\.\d\d/);
     await panel(page, "Best matches").getByText("History").click();
     await shows(panel(page, "History"), /superseded/);
+    page.once("dialog", (dialog) => dialog.accept());
     await click(page, "Revert");
     await shows(panel(page, "Best matches"), /东京/);
   });
@@ -166,6 +214,10 @@ describe.skipIf(skipped)("in Chromium", () => {
     await click(page, "Save");
     await shows(page.getByRole("alert"), /^Line 3: .*Did you mean 'max_steps'/);
     await page.getByLabel("YAML").fill("instructions: Be brief.\n");
+    await page.getByRole("link", { name: "inbox" }).click();
+    await shows(page.locator("main"), /Nothing is waiting/);
+    await page.goBack();
+    expect(await page.getByLabel("YAML").inputValue()).toBe("instructions: Be brief.\n");
     await click(page, "Save");
     await page.getByRole("link", { name: "Changes" }).click();
     await shows(page.locator(".diff"), /− instructions: Help the user\.[\s\S]*\+ instructions: Be brief\./);
@@ -201,6 +253,11 @@ describe.skipIf(skipped)("in Chromium", () => {
       .click({ position: { x: 5, y: 10 } });
     await panel(page, "Workflow").locator(".claims a").click();
     await shows(page.locator("mark"), /^sold 1,200 units$/);
+
+    await panel(page, "Trace").getByText("search", { exact: true }).click();
+    await shows(panel(page, "search"), /Open its task[\s\S]*Result[\s\S]*units in May/);
+    await click(page, "Fold research");
+    await eventually(() => page.locator(".span .name").allInnerTexts()).toEqual([expect.any(String), "research"]);
   });
 
   test("an eval is run and set beside another, and the overview draws its charts", async () => {
@@ -234,6 +291,7 @@ describe.skipIf(skipped)("in Chromium", () => {
     await shows(panel(page, "Conversation"), /Resumed\s+Step 1/);
     await click(page, "Cancel");
     await shows(panel(page, "Conversation"), /Cancelled/);
+    expect(await page.locator(".live").count()).toBe(0);
   });
 
   test("every view says what to do when it is empty, and what is wrong when it fails", async () => {

@@ -1,0 +1,21 @@
+import { withQuery } from "../router.ts";
+import { attributesOf, type Row, stepOf } from "./tree.ts";
+
+/** What the task view inspects is in its URL: a step of its own, any span, or a claim's source. */
+type Selection = { step?: string; span?: string; source?: string; quote?: string };
+
+export const NOTHING: Selection = { step: undefined, span: undefined, source: undefined, quote: undefined };
+
+export function linkTo(selection: Selection): string {
+  return withQuery({ ...NOTHING, ...selection });
+}
+
+export function chosenRow(rows: readonly Row[], taskId: string, query: Selection): Row | undefined {
+  if (query.span) return rows.find(({ key }) => key === query.span);
+  return rows.findLast(({ span }) => span.task_id === taskId && stepOf(span) === Number(query.step));
+}
+
+/** The call or step of the task's own conversation that a row stands for. */
+export function subjectOf(row: Row | undefined, taskId: string): string | number | undefined {
+  return row?.span.task_id === taskId ? (stepOf(row.span) ?? attributesOf(row.span).call_id) : undefined;
+}
