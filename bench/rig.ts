@@ -7,6 +7,8 @@ import { randomHex } from "../src/common/hash.ts";
 
 export interface Rig {
   api: Api;
+  /** The admin key. */
+  key: string;
   model: StandIn;
   toolUrl(name: string): string;
   /** Needs the option `inspect`. */
@@ -45,6 +47,7 @@ export async function startRig({ script, backend, ...options }: RigOptions): Pro
   const worker = await startWorker({ bundle: built, vars, directFetch: true, inspect: options.inspect });
   return {
     api: new Api(worker.url, vars.ADMIN_KEY),
+    key: vars.ADMIN_KEY,
     model,
     toolUrl: (name) => `${tools.url}/${name}`,
     inspector: () => worker.miniflare.getInspectorURL(),

@@ -6,6 +6,7 @@ import { bfcl } from "./bfcl.ts";
 import { bundleSize } from "./bundle.ts";
 import { cache } from "./cache.ts";
 import { code } from "./code.ts";
+import { consoleSuite } from "./console.ts";
 import { cost } from "./cost.ts";
 import { deliveries } from "./deliveries.ts";
 import { evalKill, passK } from "./evals.ts";
@@ -46,6 +47,7 @@ const SUITES: Record<string, Suite> = {
   "eval-kill": evalKill,
   llama,
   code,
+  console: consoleSuite,
 };
 
 function markdownTable(rows: Row[]): string {
