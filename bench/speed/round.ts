@@ -12,8 +12,9 @@ import type { Workload } from "./workload.ts";
 export const STEPS = 10;
 export const AT_ONCE = 100;
 export const LONG_REPLY_TOKENS = 5000;
-const TASKS = { warmUp: 30, timed: 30 };
-const LONG_REPLIES = { warmUp: 1, timed: 3 };
+const TASKS = { warmUp: 30, timed: 20 };
+const LONG_REPLIES = { warmUp: 0, timed: 2 };
+const WARM_UP_TOKENS = 1000;
 const PACED_REPLIES = { warmUp: 0, timed: 3 };
 const PACED_TOKENS = 40;
 const TOKEN_GAP_MS = 10;
@@ -89,6 +90,7 @@ async function inTurns<T>(
 
 async function time(workload: Workload, players: Player[]): Promise<Map<Player, Figures>> {
   const tasks = await inTurns(players, TASKS, (server) => timeTask(workload, server, STEPS));
+  await inTurns(players, { warmUp: 1, timed: 0 }, (server) => timeReply(workload, server, WARM_UP_TOKENS, 0));
   const long = await inTurns(players, LONG_REPLIES, (server) => timeReply(workload, server, LONG_REPLY_TOKENS, 0));
   const paced = await inTurns(players, PACED_REPLIES, (server) =>
     timeReply(workload, server, PACED_TOKENS, TOKEN_GAP_MS),
