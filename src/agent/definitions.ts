@@ -5,6 +5,7 @@ import type { Contract, HttpDefinition, McpDefinition } from "../catalog/schemas
 import type { WorkflowDefinition } from "../catalog/schemas/workflow.ts";
 import type { JsonObject } from "../common/json.ts";
 import type { Endpoint } from "./endpoint.ts";
+import type { TaskInfo } from "./events.ts";
 
 export type Runner =
   | { kind: "http"; http: HttpDefinition }
@@ -44,8 +45,8 @@ export interface Member {
   name: string;
   description: string;
   input_schema?: JsonObject;
-  /** Whether it writes memory once its result is accepted. */
-  remembers: boolean;
+  /** An agent's. One that writes memory does so once its result is accepted. */
+  memory?: AgentDefinition["memory"];
   frozen: Frozen;
 }
 
@@ -83,4 +84,10 @@ export type Subject = Versioned & Pick<AgentDefinition, "limits" | "budget" | "i
 export function subjectOf({ agent, workflow }: Pinned): Subject {
   // A workflow asks no model itself, so these two limits never apply to it.
   return agent ?? { ...workflow, limits: { max_steps: 1, max_repeats: 1, ...workflow.limits } };
+}
+
+/** Whether an agent with these settings writes long-term memory, in this task or in a child of it. */
+export function writesMemory(task: TaskInfo, memory: AgentDefinition["memory"] | undefined): boolean {
+  if (task.trial || task.fork) return false;
+  return memory !== undefined && memory.write !== "off" && (task.user !== null || memory.pools.length > 0);
 }

@@ -22,7 +22,7 @@ function memberOf(node: Node): Member {
     name: node.name,
     description: description ?? preview(role ?? instructions, 200),
     input_schema,
-    remembers: memory !== undefined && memory.write !== "off",
+    memory,
     frozen: freeze(node),
   };
 }

@@ -1,3 +1,4 @@
+import { writesMemory } from "../agent/definitions.ts";
 import type { Recorded } from "../agent/events.ts";
 import type { TaskState } from "../agent/state.ts";
 import { hasEnded } from "../agent/statechart.ts";
@@ -12,7 +13,7 @@ import { logOutbound } from "../webhooks/deliveries.ts";
 import { sendWebhook } from "../webhooks/send.ts";
 import { writeCached } from "../workflows/cache.ts";
 import type { Errand, ErrandContext, Queued } from "./errand.ts";
-import { remember, writesMemory } from "./remember.ts";
+import { remember } from "./remember.ts";
 import { withTask } from "./task-object.ts";
 
 /** The errands that an event calls for. `state` is the state after it. */
@@ -35,7 +36,9 @@ export function errandsOf(event: Recorded, state: TaskState): Queued[] {
       queued(event.child, { kind: "to_child", seq }),
     isChild && reports && { key: "parent", lane: "parent", errand: { kind: "to_parent" } as const },
     event.type === "flow.item_ended" && event.cache && !state.task.trial && queued("cache", { kind: "cache", seq }),
-    succeeded && writesMemory(state) && queued("memory", { kind: "memory", run, seq }),
+    succeeded &&
+      writesMemory(state.task, state.definitions?.agent?.memory) &&
+      queued("memory", { kind: "memory", run, seq }),
     mayHaveListeners(event, state) && queued("announce", { kind: "announce", seq }),
   ].filter((each) => typeof each === "object");
 }

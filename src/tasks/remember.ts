@@ -5,12 +5,6 @@ import { spokenText } from "../prompt/input.ts";
 import type { ErrandContext } from "./errand.ts";
 import { helperModels } from "./helper-models.ts";
 
-export function writesMemory({ task, definitions }: TaskState): boolean {
-  if (task.trial || task.fork) return false;
-  const memory = definitions?.agent?.memory;
-  return memory !== undefined && memory.write !== "off" && (task.user !== null || memory.pools.length > 0);
-}
-
 /** Keeping its own notes is no part of a procedure. */
 const OWN_TOOLS = new Set(["update_working_memory", "read_archive", "load_skill", "search_tools"]);
 

@@ -1,4 +1,5 @@
 import { needsGrant, nextGrant } from "../agent/children.ts";
+import { writesMemory } from "../agent/definitions.ts";
 import type { Event } from "../agent/events.ts";
 import type { Work } from "../agent/flow.ts";
 import { type Call, pinnedOf, type TaskState } from "../agent/state.ts";
@@ -91,7 +92,7 @@ export function delegate(state: TaskState, call: Call, work: ChildWork, inBackgr
   if (error && TRIAL_FAULTS.has(error.code))
     return [finished(state, call, finish), { type: "run.halted", halt: { error } }];
   // A workflow accepts a result only after its checks. An agent has none.
-  const accepts = finish.outcome === "ok" && !call.work && member?.remembers;
+  const accepts = finish.outcome === "ok" && !call.work && writesMemory(state.task, member?.memory);
   return [
     finished(state, call, finish),
     ...(accepts ? [{ type: "child.dismissed", child: delegation.child, how: "accept" } as const] : []),

@@ -1,4 +1,4 @@
-import type { WorkflowDefinitions } from "../agent/definitions.ts";
+import { type WorkflowDefinitions, writesMemory } from "../agent/definitions.ts";
 import type { Event, EventOf } from "../agent/events.ts";
 import { type Flow, itemKey } from "../agent/flow.ts";
 import type { TaskState } from "../agent/state.ts";
@@ -71,7 +71,7 @@ function ended(
         : { ...verdict, blame: verdict.blame.map((key) => `${prefix}.${key}`) };
   const accepted = accept.flatMap((thread): Event[] => {
     const child = own(state.children, `${prefix}.${thread}`);
-    return child && own(definitions.team, child.member)?.remembers
+    return child && writesMemory(state.task, own(definitions.team, child.member)?.memory)
       ? [{ type: "child.dismissed", child: child.id, how: "accept" }]
       : [];
   });
