@@ -8,6 +8,8 @@ import type { Route } from "./route.ts";
 
 /** What `?format=` can ask for besides JSON. */
 const DOWNLOADS: Record<string, string> = { csv: "text/csv", jsonl: "application/x-ndjson" };
+/** It has no type, since some readers apply a stream's schema to its text and others to each event. */
+const eventStream = z.unknown().meta({ description: "Server-sent events, each with JSON as its data" });
 const onceHeader = z.object({ "Idempotency-Key": z.string().min(1).max(255).optional() });
 
 /** Says of a value what a client needs to know, where zod says how it is parsed. */
@@ -69,7 +71,7 @@ function operation(route: Route, schemas: Schemas): JsonObject {
   const { scopes, token, body, response, also = [] } = route;
   const accepts = body ? { "application/json": body } : route.accepts;
   const reply = { "application/json": token && response === taskSchema ? z.union([response, taskForToken]) : response };
-  const stream = also.includes("event-stream") ? { "text/event-stream": z.string() } : undefined;
+  const stream = also.includes("event-stream") ? { "text/event-stream": eventStream } : undefined;
   const all = { ...reply, ...downloadsOf(route, schemas), ...stream };
   return {
     operationId: route.operation,
@@ -100,7 +102,7 @@ function operation(route: Route, schemas: Schemas): JsonObject {
 function doorPaths(schemas: Schemas): Record<string, JsonObject> {
   const object = z.looseObject({});
   const json = (schema: z.ZodType): Record<string, z.ZodType> => ({ "application/json": schema });
-  const orStream = { ...json(object), "text/event-stream": z.string() };
+  const orStream = { ...json(object), "text/event-stream": eventStream };
   const keyWith = (...scopes: string[]): Json => scopes.map((scope) => ({ key: [scope] }));
   const takes = (byType: Record<string, z.ZodType>): Json => ({
     required: true,
