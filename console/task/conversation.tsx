@@ -8,8 +8,9 @@ import type { Line } from "./transcript.ts";
 import { Value } from "./value.tsx";
 
 /** A long conversation is drawn a block at a time, as it comes into view. A short one is whole, for the browser's search. */
-const [BLOCK_LINES, WHOLE_BLOCKS] = [10, 10];
-const GUESSED_LINE_PX = 52;
+const [BLOCK_LINES, WHOLE_BLOCKS, KEPT_BLOCKS] = [4, 25, 5];
+const PREVIEW_CHARS = 120;
+const [GUESSED_LINE_PX, NEAR_PX] = [52, 300];
 
 function Call({ line }: { line: Extract<Line, { kind: "call" }> }): VNode {
   const { tool, args, outcome, result, child, isInner } = line;
@@ -20,10 +21,10 @@ function Call({ line }: { line: Extract<Line, { kind: "call" }> }): VNode {
       <summary>
         <strong class="mono">{tool.replace(/^\w+\//, "")}</strong>
         <span class="mono dim clip">
-          {args === null ? "" : (typeof args === "string" ? args : JSON.stringify(args)).slice(0, 200)}
+          {args === null ? "" : (typeof args === "string" ? args : JSON.stringify(args)).slice(0, PREVIEW_CHARS)}
         </span>
         <Badge status={outcome} />
-        {result && !isOpen && <span class="mono clip gave">{result.slice(0, 200)}</span>}
+        {result && !isOpen && <span class="mono clip gave">{result.slice(0, PREVIEW_CHARS)}</span>}
       </summary>
       {isOpen && (
         <div class="stack">
@@ -83,49 +84,12 @@ function element(line: Line): VNode {
   return made;
 }
 
-/** Out of view, it is an empty box of the height that it last had. */
-function Block({
-  lines,
-  start,
-  isKept,
-  chosen,
-}: {
-  lines: readonly Line[];
-  start: number;
-  isKept: boolean;
-  chosen: Line | undefined;
-}): VNode {
-  const box = useRef<HTMLDivElement>(null);
-  const height = useRef(BLOCK_LINES * GUESSED_LINE_PX);
-  const [isNear, setNear] = useState(false);
-  useLayoutEffect(() => {
-    const watch = (entries: IntersectionObserverEntry[]): void => {
-      for (const { isIntersecting, boundingClientRect } of entries) {
-        height.current = boundingClientRect.height;
-        setNear(isIntersecting);
-      }
-    };
-    const observer = new IntersectionObserver(watch, {
-      root: box.current?.closest(".conversation"),
-      rootMargin: "400px",
-    });
-    if (box.current) observer.observe(box.current);
-    return () => observer.disconnect();
-  }, []);
-  if (!isNear && !isKept) return <div ref={box} class="block unseen" style={{ height: `${height.current}px` }} />;
-  return (
-    <div ref={box} class="block">
-      {lines.slice(start, start + BLOCK_LINES).map((line) =>
-        line === chosen ? (
-          <div key={line.key} class="chosen">
-            {drawn(line)}
-          </div>
-        ) : (
-          element(line)
-        ),
-      )}
-    </div>
-  );
+/** The first and the last block that lie in a stretch of the pane, or near it. */
+function blocksAt(heightOf: (block: number) => number, top: number, bottom: number): [number, number] {
+  let [first, last] = [0, 0];
+  for (let end = heightOf(0); end < bottom + NEAR_PX; end += heightOf(++last))
+    if (end < top - NEAR_PX) first = last + 1;
+  return [first, last];
 }
 
 /** `subject` is the step's number or the call's id that is being inspected. Without one, the end is kept in view. */
@@ -139,6 +103,9 @@ export function Conversation({
   const pane = useRef<HTMLDivElement>(null);
   const sticks = useRef(true);
   const lastTop = useRef(0);
+  const heights = useRef<number[]>([]).current;
+  const heightOf = (block: number): number => heights[block] ?? BLOCK_LINES * GUESSED_LINE_PX;
+  const [near, setNear] = useState<[number, number]>([-1, -1]);
   const index = lines.findLastIndex(
     (line) => (line.kind === "reply" && line.step === subject) || (line.kind === "call" && line.id === subject),
   );
@@ -168,20 +135,44 @@ export function Conversation({
     if (scrollHeight - scrollTop - clientHeight < 40) sticks.current = true;
     else if (scrollTop < lastTop.current) sticks.current = false;
     lastTop.current = scrollTop;
+    for (const box of pane.current?.querySelectorAll<HTMLElement>(".block") ?? [])
+      heights[Number(box.dataset.block)] = box.getBoundingClientRect().height;
+    const [first, last] = blocksAt(heightOf, scrollTop, scrollTop + clientHeight);
+    if (first !== near[0] || last !== near[1]) setNear([first, last]);
   };
 
   const blocks = Math.ceil(lines.length / BLOCK_LINES);
-  const isKept = (block: number): boolean =>
+  const isDrawn = (block: number): boolean =>
     blocks <= WHOLE_BLOCKS ||
-    block >= blocks - 3 ||
-    (index >= 0 && Math.abs(block - Math.floor(index / BLOCK_LINES)) <= 1);
+    block >= blocks - KEPT_BLOCKS ||
+    (block >= near[0] && block <= near[1]) ||
+    (index >= 0 && Math.abs(block - Math.floor(index / BLOCK_LINES)) < KEPT_BLOCKS);
+  const shown = (line: Line): VNode =>
+    line === lines[index] ? (
+      <div key={line.key} class="chosen">
+        {drawn(line)}
+      </div>
+    ) : (
+      element(line)
+    );
+  // Blocks that are not drawn leave a gap of the height that they last had.
+  const parts: VNode[] = [];
+  for (let block = 0, gap = 0; block < blocks; block++) {
+    if (!isDrawn(block)) {
+      gap += heightOf(block);
+      continue;
+    }
+    if (gap > 0) parts.push(<div key={`before ${block}`} class="gap" style={{ height: `${gap}px` }} />);
+    gap = 0;
+    parts.push(
+      <div key={block} class="block" data-block={block}>
+        {lines.slice(block * BLOCK_LINES, (block + 1) * BLOCK_LINES).map(shown)}
+      </div>,
+    );
+  }
   return (
     <div class="conversation" ref={pane} onScroll={watch}>
-      <div>
-        {Array.from({ length: blocks }, (_, block) => (
-          <Block key={block} lines={lines} start={block * BLOCK_LINES} isKept={isKept(block)} chosen={lines[index]} />
-        ))}
-      </div>
+      <div>{parts}</div>
     </div>
   );
 }

@@ -6,7 +6,9 @@ import { linkTo } from "./selection.ts";
 import { attributesOf, type Row, shownRows } from "./tree.ts";
 
 const ROW_PX = 26;
-const SPARE_ROWS = 4;
+/** The rows are drawn anew, and the axis moves, once for this many that are scrolled. */
+const STRIDE_ROWS = 10;
+const SPARE_ROWS = 3;
 /** With more rows than this, each bar would be a sliver, so the time axis covers only those in view. */
 const ZOOM_ABOVE_ROWS = 150;
 
@@ -79,7 +81,7 @@ export function Waterfall({
     return () => removeEventListener("keydown", press);
   });
 
-  const inView = Math.ceil(height / ROW_PX) + 1;
+  const inView = Math.ceil(height / ROW_PX) + STRIDE_ROWS;
   const first = Math.max(0, Math.min(top, rows.length - inView) - SPARE_ROWS);
   const drawn = rows.slice(first, first + inView + 2 * SPARE_ROWS);
   const [from, length] = axisOf(all, drawn);
@@ -89,7 +91,7 @@ export function Waterfall({
       class="waterfall"
       ref={pane}
       tabIndex={-1}
-      onScroll={({ currentTarget }) => setTop(Math.floor(currentTarget.scrollTop / ROW_PX))}
+      onScroll={({ currentTarget }) => setTop(Math.floor(currentTarget.scrollTop / ROW_PX / STRIDE_ROWS) * STRIDE_ROWS)}
     >
       {rows.length === 0 && search && (
         <p class="loading">
