@@ -24,7 +24,7 @@ interface List {
   unused?: string[];
   values?: Record<string, string[]>;
   deep?: Cursor;
-  /** What its cost is known to follow, since an index for it would cost every task a write. */
+  /** What its cost is known to follow, since an index for it would cost more in writes than it saves. */
   grows?: string;
 }
 
@@ -124,20 +124,16 @@ async function listsOf(api: Api, copies: number, marks: Landmarks): Promise<List
     },
     {
       route: "/v1/memory-changes",
-      filters: [
-        "",
-        "user",
-        "pool",
-        "status",
-        "kind",
-        "task_id",
-        "status kind",
-        "user status",
-        "user kind",
-        "user task_id",
-      ],
+      filters: ["", "user", "pool", "status", "kind", "task_id", "status kind", "user task_id"],
       values: { user: ["busy", "quiet"], pool: ["manuals"], task_id: [task] },
       deep: await deepIn("memory_changes"),
+    },
+    {
+      route: "/v1/memory-changes",
+      filters: ["user status", "user kind"],
+      values: { user: ["busy"] },
+      deep: await deepIn("memory_changes"),
+      grows: "that user's changes",
     },
     { route: "/v1/pools/{pool}/documents", path: "/v1/pools/manuals/documents", filters: [""], deep: ["kettle-8"] },
     { route: "/v1/users/{user}/export", path: "/v1/users/busy/export", filters: [""] },
