@@ -11,8 +11,8 @@ const SIZES = [10_000, 100_000] as const;
 const PAGE = 20;
 /** How far into a list its deep page is. */
 const DEPTH = 0.8;
-/** Rows that share a millisecond are in the order of their random ids, which moves a count by a few. */
-const MOST_GROWTH = 1.1;
+/** A scan reads the entry past its range if there is one, and ids are random, so a count moves by a few. */
+const SPARE_ROWS = 5;
 
 interface List {
   /** As OpenAPI has it. */
@@ -245,7 +245,7 @@ export async function lists(): Promise<Row[]> {
     (read[0] ?? []).map((_, page) => Math.max(...read.map((each) => each[page] ?? 0)).toLocaleString("en")).join(" / ");
   return [...small].map(([title, { read: before, grows }]) => {
     const after = large.get(title)?.read ?? [];
-    const isFlat = before.flat().every((rows, index) => (after.flat()[index] ?? Number.NaN) <= rows * MOST_GROWTH);
+    const isFlat = before.flat().every((rows, index) => (after.flat()[index] ?? Number.NaN) <= rows + SPARE_ROWS);
     return {
       "Rows read, first / deep page": title,
       Requests: String(before.flat().length),
