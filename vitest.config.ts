@@ -4,6 +4,8 @@ export default defineConfig({
   test: {
     // Much of a test's time is spent waiting for a disk or an alarm.
     maxWorkers: 3,
+    // The Worker logs each fault that a test injects.
+    silent: "passed-only",
     projects: [
       { test: { name: "unit", include: ["test/unit/**/*.test.ts"], testTimeout: 30_000 } },
       {

@@ -116,7 +116,7 @@ function Report(report: Metrics): VNode {
 
 export function Overview({ query }: Place): VNode {
   const load = (): Promise<Metrics> => {
-    const since = new Date(Date.now() - (Number.parseInt(query.period ?? "", 10) || 7) * DAY_MS).toISOString();
+    const since = new Date(Date.now() - ((Number.parseInt(query.period ?? "", 10) || 7) - 1) * DAY_MS).toISOString();
     return api.request("GET", "/v1/metrics", { query: { agent: query.agent, since } });
   };
   const metrics = useLoad(JSON.stringify(query), load, 30_000);

@@ -25,9 +25,8 @@ const record = [
     seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, tenant TEXT NOT NULL, scope_id TEXT NOT NULL, kind TEXT NOT NULL,
     status TEXT NOT NULL, task_id TEXT, created_at INTEGER NOT NULL, created_by TEXT, approved_at INTEGER,
     approved_by TEXT, reverted_at INTEGER, reverted_by TEXT, digest TEXT, detail TEXT)`,
-  "CREATE INDEX memory_changes_by_tenant ON memory_changes (tenant)",
+  "CREATE INDEX memory_changes_by_tenant ON memory_changes (tenant, status, kind)",
   "CREATE INDEX memory_changes_by_scope ON memory_changes (scope_id)",
-  "CREATE INDEX memory_changes_pending ON memory_changes (tenant, status) WHERE status = 'pending'",
   "CREATE INDEX memory_changes_by_task ON memory_changes (task_id) WHERE task_id IS NOT NULL",
   `CREATE TABLE memory_retirements (
     memory_id TEXT NOT NULL, change_id TEXT NOT NULL, successor_id TEXT, PRIMARY KEY (memory_id, change_id))

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { type Page, type PageRequest, toPage } from "../common/page.ts";
 import { isoTime } from "../common/time.ts";
+import { anyOf } from "../db/any-of.ts";
 import { type Database, type Statement, sql, when } from "../db/database.ts";
 import { CHANGE_KINDS } from "./commit.ts";
 import { memorySchema } from "./memory.ts";
@@ -77,12 +78,13 @@ export async function listChanges(
   caller: Pick<Caller, "tenant" | "scope">,
   filter: PageRequest & Partial<Pick<ChangeView, "status" | "kind" | "task_id">>,
 ): Promise<Page<ChangeView>> {
-  const { status = null, kind = null, task_id = null, limit, cursor } = filter;
-  const rows = await db.all<ChangeRow>(sql`${selectChanges(caller)}
-    AND ${caller.scope ? sql`c.scope_id = ${caller.scope.id}` : sql`c.tenant = ${caller.tenant}`}
-    ${status === "pending" ? sql`AND c.status = 'pending'` : when(status, sql`AND c.status = ${status}`)}
-    ${when(kind, sql`AND c.kind = ${kind}`)} ${when(task_id, sql`AND c.task_id = ${task_id}`)}
-    ${when(cursor, sql`AND c.seq < ${cursor?.[0] ?? 0}`)} ORDER BY c.seq DESC LIMIT ${limit + 1}`);
+  const { status, kind, task_id = null, limit, cursor } = filter;
+  const whose = caller.scope ? sql`scope_id = ${caller.scope.id}` : sql`tenant = ${caller.tenant}`;
+  // The page is chosen first, so that only its changes have their memories counted. The plus keeps to the task's index.
+  const rows = await db.all<ChangeRow>(sql`${selectChanges(caller)} AND c.seq IN (
+    SELECT seq FROM memory_changes WHERE ${when(task_id, sql`task_id = ${task_id} AND +`)}${whose}
+    AND status ${anyOf(changeSchema.shape.status.options, status)} AND kind ${anyOf(CHANGE_KINDS, kind)}
+    ${when(cursor, sql`AND seq < ${cursor?.[0] ?? 0}`)} ORDER BY seq DESC LIMIT ${limit + 1}) ORDER BY c.seq DESC`);
   return toPage(rows, limit, ({ seq }) => [seq], changeView);
 }
 

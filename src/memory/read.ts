@@ -1,6 +1,15 @@
 import { type Page, type PageRequest, toPage } from "../common/page.ts";
+import { anyOf } from "../db/any-of.ts";
 import { type Database, type Statement, sql, when } from "../db/database.ts";
-import { type Kind, type Memory, type MemoryView, memoryView, type Status } from "./memory.ts";
+import {
+  type Kind,
+  kindSchema,
+  type Memory,
+  type MemoryView,
+  memoryView,
+  type Status,
+  statusSchema,
+} from "./memory.ts";
 import type { MemoryModels } from "./models.ts";
 import type { ScoreParts } from "./ranking.ts";
 import { queryText } from "./recall.ts";
@@ -37,13 +46,16 @@ export interface MemoryFilter extends PageRequest {
 
 /** Newest first. Profiles have their own route, and are listed only when asked for or with `all`. */
 export async function listMemories(db: Database, scope: MemoryScope, filter: MemoryFilter): Promise<Page<MemoryView>> {
-  const { status, kind = null, task_id = null, document = null, change_id = null, limit, cursor } = filter;
-  const rows = await db.all<Located>(sql`${selectMemories({ tenant: scope.tenant, scope })} AND m.scope_id = ${scope.id}
-    ${when(status !== "all", sql`AND m.status = ${status}`)}
-    ${kind ? sql`AND m.kind = ${kind}` : when(status !== "all", sql`AND m.kind != 'profile'`)}
-    ${when(task_id, sql`AND m.task_id = ${task_id}`)} ${when(document, sql`AND m.document = ${document}`)}
-    ${when(change_id, sql`AND m.change_id = ${change_id}`)} ${when(cursor, sql`AND m.seq < ${cursor?.[0] ?? 0}`)}
-    ORDER BY m.seq DESC LIMIT ${limit + 1}`);
+  const { status, kind, task_id = null, document = null, change_id = null, limit, cursor } = filter;
+  const kinds = kindSchema.options.filter((each) => status === "all" || each !== "profile");
+  // The planner would walk the whole scope by time to find a rare status. The plus keeps it to a narrower index.
+  const source = task_id || change_id ? sql`WHERE +` : document ? sql`WHERE` : sql`INDEXED BY memories_by_scope WHERE`;
+  const rows = await db.all<Located>(sql`${selectMemories({ tenant: scope.tenant, scope })} AND m.seq IN (
+    SELECT seq FROM memories ${source} scope_id = ${scope.id}
+    AND status ${anyOf(statusSchema.options, status === "all" ? null : status)} AND kind ${anyOf(kinds, kind)}
+    ${when(task_id, sql`AND task_id = ${task_id}`)} ${when(document, sql`AND document = ${document}`)}
+    ${when(change_id, sql`AND change_id = ${change_id}`)} ${when(cursor, sql`AND seq < ${cursor?.[0] ?? 0}`)}
+    ORDER BY seq DESC LIMIT ${limit + 1}) ORDER BY m.seq DESC`);
   return toPage(rows, limit, ({ seq }) => [seq], viewOf);
 }
 

@@ -3,6 +3,7 @@ import { webhookEvent } from "../catalog/schemas/webhook.ts";
 import { digest } from "../common/hash.ts";
 import { type Page, type PageRequest, toPage } from "../common/page.ts";
 import { DAY_MS, isoTime } from "../common/time.ts";
+import { anyOf } from "../db/any-of.ts";
 import { type Database, type Statement, sql, when } from "../db/database.ts";
 import { notErased } from "../db/tombstones.ts";
 
@@ -118,14 +119,14 @@ export async function listDeliveries(
   tenant: string,
   filter: PageRequest & { direction?: string; name?: string; status?: string; task?: string },
 ): Promise<Page<Delivery>> {
-  const { direction = null, name = null, status = null, task = null, limit, cursor } = filter;
-  // The plus keeps a lookup by task off the index by time.
+  const { direction, name = null, status, task = null, limit, cursor } = filter;
+  // The plus keeps a lookup by task off the other indexes.
   const rows = await db.all<Listed>(sql`
     SELECT id, direction, name, status, attempts, task_id, event, response_status, error, next_attempt_at, created_at,
       updated_at
     FROM deliveries WHERE ${when(task, sql`task_id = ${task} AND +`)}tenant = ${tenant}
-    ${when(direction, sql`AND direction = ${direction}`)} ${when(name, sql`AND name = ${name}`)}
-    ${when(status, sql`AND status = ${status}`)}
+    AND direction ${anyOf(deliverySchema.shape.direction.options, direction)} ${when(name, sql`AND name = ${name}`)}
+    AND status ${anyOf(deliverySchema.shape.status.options, status)}
     ${when(cursor, sql`AND (created_at, id) < (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""})`)}
     ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}`);
   return toPage(rows, limit, (row) => [row.created_at, row.id], deliveryView);
