@@ -1,5 +1,6 @@
 import { unescape as percentDecode } from "node:querystring";
 import { type Failure, fail, ok, type Result } from "./common/result.ts";
+import { normaliseBaseUrl } from "./models/base-url.ts";
 
 /** The Worker's bindings and variables. docs/configuration.md describes each. */
 export interface Env {
@@ -97,7 +98,7 @@ export function readSettings(env: Env): Settings {
               `SECRETS_KEY has ${secretsKey.length} characters, and needs 32 or more. Set a longer one.`,
             )
           : missingSetting("SECRETS_KEY", "It must be 32 or more characters, and protects secrets and signatures."),
-    provider: { baseUrl: read(env.OPENAI_BASE_URL) ?? OPENAI_URL, apiKey: read(env.OPENAI_API_KEY) },
+    provider: { baseUrl: normaliseBaseUrl(read(env.OPENAI_BASE_URL) ?? OPENAI_URL), apiKey: read(env.OPENAI_API_KEY) },
     models: { default: read(env.MODEL), fast: read(env.FAST_MODEL), embedding: read(env.EMBEDDING_MODEL) },
     allowPrivate: String(env.ALLOW_PRIVATE_URLS) === "true",
     retention: {

@@ -13,6 +13,11 @@ const END_GRACE_MS = 250;
 type Built = Awaited<ReturnType<OpenAI["buildRequest"]>>;
 type Options = Parameters<OpenAI["buildRequest"]>[0];
 
+/** The body becomes text only here, so that no task holds a second copy of its prompt while it waits for the answer. */
+function fetchJson(url: string, init: RequestInit | undefined): Promise<Response> {
+  return fetch(url, { ...init, body: JSON.stringify(init?.body) });
+}
+
 /** Holds no address and no secret, so one instance serves every tenant. Each request brings its own. */
 class Client extends OpenAI {
   constructor() {
@@ -21,13 +26,13 @@ class Client extends OpenAI {
 
   /** The SDK's own builder would add headers from process.env, which holds the deployment's secrets. */
   override async buildRequest({ path, body, headers, signal }: Options): Promise<Built> {
-    const req = { method: "POST", headers, body: JSON.stringify(body), signal, redirect: "manual" };
+    const req = { method: "POST", headers, body, signal, redirect: "manual" };
     return { req: req as Built["req"], url: path, timeout: this.timeout };
   }
 
   /** The SDK's timer would stop at the headers, and it would read an error's body to its end however long it is. */
   override async fetchWithTimeout(url: string, init: RequestInit | undefined): Promise<Response> {
-    const response = await fetch(url, init);
+    const response = await fetchJson(url, init);
     if (response.ok) return response;
     const { text } = await readText(response, MAX_ERROR_BYTES);
     return new Response(response.status === 304 ? null : text, { status: response.status, headers: response.headers });

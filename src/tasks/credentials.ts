@@ -3,7 +3,6 @@ import type { Endpoint } from "../agent/endpoint.ts";
 import { fail, ok, type Result } from "../common/result.ts";
 import { renderHeaders, renderTemplate, secretNames } from "../common/template.ts";
 import { checkUrl } from "../common/url.ts";
-import { normaliseBaseUrl } from "../models/base-url.ts";
 import type { Credentials } from "../models/call.ts";
 import type { ToolContext } from "../tools/context.ts";
 
@@ -19,7 +18,7 @@ export async function accessTo(
   endpoint: Endpoint,
 ): Promise<Result<Access>> {
   const { provider, allowPrivate } = context.services.settings;
-  const isOwnProvider = endpoint.base_url === normaliseBaseUrl(provider.baseUrl);
+  const isOwnProvider = endpoint.base_url === provider.baseUrl;
   if (endpoint.deployment && !isOwnProvider) {
     return fail(
       "provider_changed",

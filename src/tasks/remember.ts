@@ -1,4 +1,4 @@
-import { definitionsOf, type TaskState } from "../agent/state.ts";
+import { definitionsOf } from "../agent/state.ts";
 import { updated } from "../agent/working-memory.ts";
 import { type FinishedRun, flushRun, lastFlushAt } from "../memory/flush.ts";
 import { spokenText } from "../prompt/input.ts";
