@@ -1,13 +1,8 @@
-// `npm run test:live`: the shop example on a real model. It checks the plumbing, not how well the model answers.
-import { join } from "node:path";
-import { Api, type Task } from "../../examples/api.ts";
+import type { Task } from "../../examples/api.ts";
 import { type Shop, startShop } from "../../examples/shop/backend.ts";
 import { loadShop } from "../../examples/shop/load.ts";
-import { findProvider, readSettings } from "../../scripts/local-settings.ts";
 import { narrate } from "../../scripts/narrate.ts";
-import { bundle, startWorker } from "../../scripts/runtime.ts";
-import { ROOT } from "../../scripts/wrangler.ts";
-import { randomHex } from "../../src/common/hash.ts";
+import { startOnProvider } from "./provider.ts";
 
 const INPUTS = ["Where is my order A1002?", "My kettle leaks. Can I get my money back for order A1001?"];
 
@@ -45,22 +40,11 @@ function judge(task: Task, spans: ModelSpan[], calls: Shop["calls"]): Record<str
   };
 }
 
-const provider = findProvider(process.env, readSettings(join(ROOT, ".dev.vars")))?.settings;
-if (!provider?.MODEL) {
-  console.error(
-    "Set MODEL, and OPENAI_BASE_URL or OPENAI_API_KEY, in the environment or .dev.vars (docs/real-model.md).",
-  );
-  process.exit(1);
-}
-
-const ADMIN_KEY = randomHex(24);
-const vars = { ...provider, ADMIN_KEY, SECRETS_KEY: randomHex(24), ALLOW_PRIVATE_URLS: "true" };
-const worker = await startWorker({ bundle: await bundle("src/index.ts"), vars, directFetch: true });
-const api = new Api(worker.url, ADMIN_KEY);
+const { worker, api, model } = await startOnProvider();
 const shop = await startShop(api.toolSecret());
 try {
   // A model on a small CPU can take minutes to read its first prompt.
-  await api.send("PUT", "/v1/models/live", { model: provider.MODEL, timeout_s: 600 });
+  await api.send("PUT", "/v1/models/live", { model, timeout_s: 600 });
   await loadShop(api, shop.url, { model: "live", limits: { max_steps: 8, timeout_s: 1800 } });
   for (const input of INPUTS) {
     const task = await narrate(api, { agent: "support", user: "ada", input });
