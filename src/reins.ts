@@ -1,5 +1,5 @@
 import { TaskBase } from "../durable-objects/task.ts";
-import { DISTINCTIVE_LENGTH, redactor } from "./access/vault.ts";
+import { isDistinctive, redactor } from "./access/vault.ts";
 import { createApp } from "./api/app.ts";
 import { consoleFile } from "./api/console.ts";
 import { Database } from "./db/database.ts";
@@ -37,7 +37,7 @@ export function createReins({ tools = [] }: { tools?: readonly CodeTool[] } = {}
       const db = new Database(env.DB, mainMigrations);
       const traces = env.TRACES_DB ? new Database(env.TRACES_DB, traceMigrations) : db;
       const keys = [env.ADMIN_KEY, env.SECRETS_KEY, env.OPENAI_API_KEY].map((key) => String(key ?? ""));
-      const redact = redactor(keys.filter((key) => key.length >= DISTINCTIVE_LENGTH));
+      const redact = redactor(keys.filter(isDistinctive));
       services = { env, settings: readSettings(env), db, traces, tools: byName, code, redact };
       made.set(env, services);
     }

@@ -7,16 +7,29 @@ import { type SecretRow, secretView, selectSecrets, unseal } from "./secrets.ts"
 import { type SaltRow, type SigningSecrets, selectSalts, signingSecrets } from "./signing.ts";
 
 /** A shorter value is redacted only where it was sent, since it would also match innocent text. */
-export const DISTINCTIVE_LENGTH = 8;
+export function isDistinctive(value: string): boolean {
+  return value.trim().length >= 8;
+}
+
+/** A shorter part of a value, such as the path `/v1/orders`, is likely to be innocent. */
+const DISTINCTIVE_PART = 16;
+
+/** A backend may echo less than was stored: a value is sent trimmed, and a token's scheme or a URL's host is no secret. */
+function withParts(value: string): string[] {
+  const trimmed = value.trim();
+  const url = /^https?:/i.test(trimmed) ? URL.parse(trimmed) : null;
+  const parts = url ? [url.pathname, ...url.searchParams.values()] : [/^\w+ (\S+)$/.exec(trimmed)?.[1] ?? ""];
+  return [value, trimmed, ...parts.filter((part) => part.length >= DISTINCTIVE_PART)];
+}
 
 /** Replaces each value, as it is and as a backend would most likely encode an echo of it. */
 export function redactor(values: Iterable<string>): (text: string) => string {
-  const forms = [...values].flatMap((value) => [
+  const forms = [...new Set([...values].flatMap(withParts))].flatMap((value) => [
     value,
     JSON.stringify(value).slice(1, -1),
     encodeURIComponent(value.toWellFormed()),
     new URLSearchParams({ v: value }).toString().slice(2),
-    ...(value.length >= DISTINCTIVE_LENGTH ? [Buffer.from(value).toString("base64").replace(/=+$/, "")] : []),
+    ...(isDistinctive(value) ? [Buffer.from(value).toString("base64").replace(/=+$/, "")] : []),
   ]);
   const longestFirst = [...new Set(forms)].filter(Boolean).sort((a, b) => b.length - a.length);
   return (text) => longestFirst.reduce((result, form) => result.replaceAll(form, "[redacted]"), text);
@@ -40,7 +53,7 @@ export class Vault {
       rows.map((row) => [row.name, { value: unseal(secretsKey, tenant, row), hosts: secretView(row).hosts }]),
     );
     const values = [...this.#secrets.values()].map(({ value }) => value ?? "");
-    this.#sensitive = new Set([this.signing.tool, ...values.filter((value) => value.length >= DISTINCTIVE_LENGTH)]);
+    this.#sensitive = new Set([this.signing.tool, ...values.filter(isDistinctive)]);
   }
 
   /** The values of the secrets that the template names. Check `mayReach` before they are sent. */

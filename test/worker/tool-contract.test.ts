@@ -249,6 +249,21 @@ describe("text from a model or a user stays text", () => {
     expect((await world.journal(task.id)) + JSON.stringify(await world.spans(task.id))).not.toContain("9f8e7d6c5b4a");
   });
 
+  const inHeader = { headers: { "X-Key": "${secrets.KEY}" } };
+  test.each([
+    ["without its pasted line break", () => "sk-9f8e7d6c5b4a\n", inHeader, ({ headers }) => headers["x-key"]],
+    ["without its scheme", () => "Bearer sk-live-9f8e7d6c5b4a", inHeader, ({ headers }) => headers["x-key"].slice(7)],
+    ["as a URL's path", (url) => `${url}/9f8e7d6c5b4a`, { url: "${secrets.KEY}" }, ({ url }) => url.pathname],
+  ])("a secret echoed %s is stored nowhere", async (_name, valueFor, http, echo) => {
+    const world = await reins.world({ script: steps(call("act"), (request) => results(request)[0]) });
+    await world.api.put("/v1/secrets/KEY", { value: valueFor(world.url("act")) });
+    await world.tool("act", { http, handler: (request) => new Response(`Refused ${echo(request)}`, { status: 404 }) });
+    await world.api.put("/v1/agents/agent", { ...world.agent, tools: ["act"] });
+    const task = await world.run();
+    expect(task.output).toContain("Refused [redacted]");
+    expect(await world.journal(task.id)).not.toContain("9f8e7d6c5b4a");
+  });
+
   test("a secret that is a number is redacted without breaking the JSON around it", async () => {
     const http = { headers: { "X-App": "${secrets.APP}" }, ok: "response.body.code == 0" };
     const handler = () => ({ code: 0, app: 20260101 });
