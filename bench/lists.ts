@@ -78,8 +78,8 @@ async function listsOf(api: Api, copies: number, marks: Landmarks): Promise<List
     { route: "/v1/pending", filters: ["", "kind"], deep: ago(1 - DEPTH) },
     {
       route: "/v1/deliveries",
-      filters: ["", "direction", "status", "name", "task", "direction status", "name status"],
-      values: { name: ["results", "inbox", "none"], task: [task] },
+      filters: ["", "direction", "status", "name", "task_id", "direction status", "name status"],
+      values: { name: ["results", "inbox", "none"], task_id: [task] },
       deep: ago(DEPTH),
     },
     {

@@ -117,14 +117,14 @@ export function readDelivery(db: Database, tenant: string, id: string): Promise<
 export async function listDeliveries(
   db: Database,
   tenant: string,
-  filter: PageRequest & { direction?: string; name?: string; status?: string; task?: string },
+  filter: PageRequest & { direction?: string; name?: string; status?: string; task_id?: string },
 ): Promise<Page<Delivery>> {
-  const { direction, name = null, status, task = null, limit, cursor } = filter;
+  const { direction, name = null, status, task_id = null, limit, cursor } = filter;
   // The plus keeps a lookup by task off the other indexes.
   const rows = await db.all<Listed>(sql`
     SELECT id, direction, name, status, attempts, task_id, event, response_status, error, next_attempt_at, created_at,
       updated_at
-    FROM deliveries WHERE ${when(task, sql`task_id = ${task} AND +`)}tenant = ${tenant}
+    FROM deliveries WHERE ${when(task_id, sql`task_id = ${task_id} AND +`)}tenant = ${tenant}
     AND direction ${anyOf(deliverySchema.shape.direction.options, direction)} ${when(name, sql`AND name = ${name}`)}
     AND status ${anyOf(deliverySchema.shape.status.options, status)}
     ${when(cursor, sql`AND (created_at, id) < (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""})`)}

@@ -53,7 +53,7 @@ describe("signatures", () => {
     expect(await inputs(world, id)).toEqual([
       { id: "evt_1", event_id: "Ev1", text: "退款 é", order: "12345678901234567890" },
     ]);
-    expect(await deliveries(world, `task=${id}`)).toMatchObject([{ status: "accepted", attempts: 3, name: "hook" }]);
+    expect(await deliveries(world, `task_id=${id}`)).toMatchObject([{ status: "accepted", attempts: 3, name: "hook" }]);
   });
 
   test("handshakes are answered only when signed, and start nothing", async () => {

@@ -27,7 +27,7 @@ export const deliveryRoutes: Route[] = [
       direction: deliverySchema.shape.direction.optional(),
       status: deliverySchema.shape.status.optional(),
       name: z.string().min(1).optional(),
-      task: z.string().min(1).optional(),
+      task_id: z.string().min(1).optional(),
     }),
     response: pageOf(deliverySchema),
     handle: ({ services, principal, query }) => listDeliveries(services.db, principal.tenant, query),
