@@ -15,6 +15,9 @@ export interface WatchOptions {
   cancels: boolean;
 }
 
+/** One Ctrl+C can arrive twice within this time: from the terminal, and passed on by npx. */
+const ECHO_MS = 1000;
+
 /** Shows events until the task rests. Returns the last one's number, and the text last streamed. */
 async function show(
   client: ReinsClient,
@@ -24,14 +27,20 @@ async function show(
   // In a pipe, standard output gets the answer alone.
   const streams = process.stdout.isTTY && !json;
   let [streamed, isMidLine] = ["", false];
+  let pressedAt: number | undefined;
   const cancel = (): void => {
+    if (pressedAt !== undefined) {
+      if (performance.now() - pressedAt > ECHO_MS) process.exit(EXIT.interrupted);
+      return;
+    }
+    pressedAt = performance.now();
     note("\nCancelling. Press Ctrl+C again to leave at once.");
     client.tasks.cancel(task.id, { run: task.run }).catch((error: Error) => {
       note(`reins: ${task.id} could not be cancelled: ${error.message}`, "red");
       process.exit(EXIT.interrupted);
     });
   };
-  if (cancels) process.once("SIGINT", cancel);
+  if (cancels) process.on("SIGINT", cancel);
   try {
     for await (const event of client.tasks.events(task.id, { after })) {
       if ("seq" in event) after = event.seq;

@@ -3,9 +3,11 @@ import { execFile } from "node:child_process";
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, describe, expect, test } from "vitest";
 import { readFolder } from "../../cli/definitions/folder.ts";
 import { describeRemark } from "../../cli/definitions/source.ts";
+import { sendJson, serve } from "../../examples/loopback.ts";
 import { KINDS } from "../../src/catalog/kinds.ts";
 import { gate } from "../support/gate.ts";
 import { call, eventually, steps, useReins } from "../support/harness.ts";
@@ -206,6 +208,26 @@ describe("tasks", () => {
     run.child.kill("SIGINT");
     expect(await run).toMatchObject({ code: 4, err: expect.stringContaining("cancelled") });
     held.open();
+  });
+
+  test("a Ctrl+C that npx passes on as well does not end the command, and a later one does", async () => {
+    // A server that never answers the cancel, so that the command is still there for each signal.
+    const cancelling = Promise.withResolvers();
+    const following = Promise.withResolvers();
+    const server = await serve(async (request, response) => {
+      if (request.url.includes("/cancel")) return cancelling.resolve();
+      if (request.url.includes("/events")) return following.resolve();
+      sendJson(response, 202, { id: "task_1", run: 1, status: "running" });
+    });
+    const run = cli(null, ["run", "agent", "Go", "--url", server.url], { key: "key" });
+    await following.promise;
+    run.child.stderr.on("data", (text) => text.includes("Cancelling") && run.child.kill("SIGINT"));
+    run.child.kill("SIGINT");
+    await cancelling.promise;
+    expect(await Promise.race([run, sleep(1500, "still there")])).toBe("still there");
+    run.child.kill("SIGINT");
+    expect((await run).code).toBe(130);
+    await server.close();
   });
 });
 
