@@ -3,8 +3,8 @@ import type { Fault } from "./types.ts";
 export interface ClientOptions {
   /** The deployment's address. */
   url: string;
-  /** A key or, in a browser, a task token. */
-  key: string;
+  /** A key or, in a browser, a task token. It may be a variable's value as it is: an unset one throws. */
+  key: string | undefined;
   /** How often a failed request is repeated when that is safe. 4 by default. */
   retries?: number;
   /** Replaces the global `fetch`, as with a Worker's service binding. */
@@ -94,7 +94,7 @@ export class Http {
     if (!/^https?:\/\/[^/@?#\s]+(?:\/[^?#\s]*)?$/i.test(url))
       throw new TypeError("The url must be like https://reins.example.com, with no password, query or fragment.");
     // `fetch` would refuse such a key too, but quote it in its error.
-    if (!/^[ -~]+$/.test(key?.trim() ?? ""))
+    if (!key || !/^[ -~]+$/.test(key.trim()))
       throw new TypeError("The key is empty or is not plain ASCII. Copy it again.");
     this.#url = url.replace(/\/+$/, "");
     this.#key = key.trim();

@@ -29,6 +29,7 @@ type TaskFilter = {
   workflow?: string;
   user?: string;
   parent?: string;
+  top_level?: boolean;
   limit?: number;
 };
 
@@ -111,7 +112,7 @@ export class Tasks {
   }
 
   /** The tenant's inbox, oldest first. */
-  pending(filter: { kind?: Pending["kind"] } = {}): AsyncGenerator<InboxItem> {
+  pending(filter: { kind?: Pending["kind"]; limit?: number } = {}): AsyncGenerator<InboxItem> {
     return this.#http.pages("/v1/pending", filter);
   }
 

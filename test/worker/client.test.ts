@@ -80,6 +80,7 @@ describe("requests", () => {
     });
     await expect(portal.tasks.get("task_1")).rejects.toMatchObject({ code: "unexpected_reply" });
     expect(() => new ReinsClient({ url: reins.url, key: "sk\nsecret" })).toThrow(/^The key is empty or/);
+    expect(() => new ReinsClient({ url: reins.url, key: undefined })).toThrow(/^The key is empty or/);
     expect(() => new ReinsClient({ url: "reins.example.com", key: "k" })).toThrow("https://");
   });
 
