@@ -1,5 +1,6 @@
 // One task's core on a virtual clock: the real loop, fold, effects, commands and recovery, with a list as the journal.
 // The model and the backend are stand-ins. One seed decides all that they, the user and the crashes do.
+
 import { vi } from "vitest";
 import { seeded } from "../../bench/random.ts";
 import { chat } from "../../examples/stand-in/chat.ts";
@@ -9,7 +10,7 @@ import { Vault } from "../../src/access/vault.ts";
 import { fold } from "../../src/agent/fold.ts";
 import { drive } from "../../src/agent/loop.ts";
 import { pendingItems } from "../../src/agent/state.ts";
-import { hasEnded } from "../../src/agent/statechart.ts";
+import { hasEnded, statusOf } from "../../src/agent/statechart.ts";
 import { pinNode } from "../../src/catalog/pin.ts";
 import { agentSchema } from "../../src/catalog/schemas/agent.ts";
 import { toolSchema } from "../../src/catalog/schemas/tool.ts";
@@ -181,7 +182,13 @@ class Simulation {
     };
     const due = await drive(host, mainLine);
     life.driving = false;
-    if (isAlive()) this.arm(due);
+    if (!isAlive()) return;
+    const expiries = pendingItems(this.state).map(({ expires_at }) => expires_at);
+    must(
+      statusOf(this.state.phase) === "running" || due === null || expiries.includes(due) || due === Date.now(),
+      "a task at rest set a polling alarm",
+    );
+    this.arm(due);
   }
 
   fetch = async (url, init) => {
@@ -201,6 +208,7 @@ class Simulation {
     const random = this.#random;
     const { request } = this.state.run;
     must(request, "the model was asked before the attempt was recorded");
+    must(request.attempt <= 4, "the model was asked a fifth time for one step");
     const refusal = checkRequest({ model: body.model, ...chat.read(body), toolChoice: body.tool_choice, body });
     must(!refusal, `a provider would refuse a request: ${refusal?.message}`);
     if (request.purpose !== "summary") {
@@ -229,6 +237,8 @@ class Simulation {
     const random = this.#random;
     const call = this.state.calls.find(({ args, status }) => args?.op === op && status === "running");
     must(call, `${tool} was sent before the attempt was recorded`);
+    const running = this.state.calls.filter(({ status, detached }) => status === "running" && !detached);
+    must(running.length < 2 || !running.some(({ writes }) => writes), "a write did not run alone");
     must(tool !== "refund" || call.approved, "a refund was sent without approval");
     const key = headers.get("Idempotency-Key");
     must((this.#keys.get(op) ?? key) === key, `${tool} was retried under another key`);
@@ -310,10 +320,12 @@ export async function simulate(seed) {
   );
   const answered = of("tool.finished").map(({ call }) => call);
   must(String(asked.sort()) === String(answered.sort()), "a call has no result, or two");
-  for (const { outcome, tool, args_preview } of of("tool.finished")) {
-    const happened = TOOLS[tool]?.effect === "write" && world.applied.has(JSON.parse(args_preview).op);
+  for (const { outcome, tool, args_preview, text } of of("tool.finished")) {
+    const happened = (TOOLS[tool]?.effect ?? "read") !== "read" && world.applied.has(JSON.parse(args_preview).op);
+    // An idempotent call's retry may be refused after an earlier attempt was applied.
+    const isWarned = TOOLS[tool]?.effect === "idempotent" && text.includes("may have taken effect");
     must(
-      !happened || outcome === "ok" || outcome === "unknown",
+      !happened || outcome === "ok" || outcome === "unknown" || isWarned,
       `the model was told '${outcome}' of a write that happened`,
     );
   }

@@ -98,7 +98,8 @@ describe("secrets", () => {
   test("it is not sent to a host outside its list, and resume goes on once the list is right", async () => {
     const world = await reins.world(withSecret({ value, hosts: ["API.Example.com"] }));
     const task = await world.run();
-    expect(task.error).toMatchObject({ code: "tool_fatal", message: /only to api.example.com, not to 127.0.0.1/ });
+    expect(task.error.code).toBe("tool_fatal");
+    expect(task.error.message).toContain("only to api.example.com, not to 127.0.0.1");
     expect(world.calls).toEqual([]);
     await world.api.put("/v1/secrets/SHOP", { value });
     world.script = steps(call("echo"), call("echo"), "Fine");

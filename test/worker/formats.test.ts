@@ -67,6 +67,7 @@ describe.each(readdirSync(FORMATS).filter((name) => /^\d+$/.test(name)))("format
     await reins.control({ op: "sweep" });
     const [item] = (await world.rest(running)).pending;
     expect(item).toMatchObject({ kind: "unknown_outcome", tool: "pay" });
+    expect(item.message, "the key that the backend was sent").toContain(`${running}.2.0.`);
     expect((await world.settle(item, { action: "answer" })).output).toBe("完成: find, pay");
     expect(world.sent("pay")).toEqual([]);
   });
