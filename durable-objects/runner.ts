@@ -1,5 +1,4 @@
 import { Vault } from "../src/access/vault.ts";
-import { partialOutput } from "../src/agent/answer.ts";
 import type { Effect } from "../src/agent/effects.ts";
 import type { Event } from "../src/agent/events.ts";
 import type { Host } from "../src/agent/loop.ts";
@@ -8,7 +7,7 @@ import { hasEnded } from "../src/agent/statechart.ts";
 import { messageOf, ok, type Result } from "../src/common/result.ts";
 import { SharedTimer } from "../src/common/timers.ts";
 import { StorageError } from "../src/db/database.ts";
-import { delayed, endRun } from "../src/tasks/ending.ts";
+import { delayed, failRun } from "../src/tasks/ending.ts";
 import type { Errand, Queued } from "../src/tasks/errand.ts";
 import { runErrand } from "../src/tasks/errands.ts";
 import type { Job } from "../src/tasks/job.ts";
@@ -114,7 +113,7 @@ export class Runner implements Host, Carrier {
       return;
     }
     console.error(`${state.task.id} failed: ${redact((error instanceof Error && error.stack) || String(error))}`);
-    this.#engine.record(endRun(state, { type: "run.failed", error: problem, output: partialOutput(state) }));
+    this.#engine.record(failRun(state, problem));
   }
 
   #job(state: TaskState): Job {

@@ -1,5 +1,4 @@
 import { DurableObject } from "cloudflare:workers";
-import { partialOutput } from "../src/agent/answer.ts";
 import type { TaskState } from "../src/agent/state.ts";
 import { hasEnded } from "../src/agent/statechart.ts";
 import type { Page } from "../src/common/page.ts";
@@ -8,7 +7,7 @@ import { type Account, accountOf } from "../src/evals/account.ts";
 import type { Services } from "../src/services.ts";
 import type { Env } from "../src/settings.ts";
 import { type Command, type Creation, planCommand, planCreation } from "../src/tasks/commands.ts";
-import { endRun } from "../src/tasks/ending.ts";
+import { failRun } from "../src/tasks/ending.ts";
 import type { Queued } from "../src/tasks/errand.ts";
 import { type History, historyBefore } from "../src/tasks/fork.ts";
 import { type Audience, eventPage, type PublicEvent } from "../src/tasks/public-events.ts";
@@ -158,9 +157,7 @@ export class TaskBase extends DurableObject<Env> implements TaskObject {
     if (!engine.isDriving) {
       if (state && engine.isRunning && this.#countRevival(state.seq) > MAX_REVIVALS) {
         const message = "The task was woken again and again and made no progress. See the Worker's logs.";
-        engine.record(
-          endRun(state, { type: "run.failed", error: { code: "stalled", message }, output: partialOutput(state) }),
-        );
+        engine.record(failRun(state, { code: "stalled", message }));
       }
       engine.arm(Date.now());
     }

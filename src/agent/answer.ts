@@ -2,7 +2,7 @@ import { type Json, type JsonObject, nestsTooDeep, own, parseJson } from "../com
 import { validate } from "../common/json-schema.ts";
 import { type Detail, describeDetails } from "../common/result.ts";
 import type { Effect } from "./effects.ts";
-import type { NoteKind } from "./events.ts";
+import type { Ending, Halt, NoteKind } from "./events.ts";
 import { stepOutput } from "./flow.ts";
 import { exhausted, outOfSteps } from "./limits.ts";
 import type { Reply } from "./messages.ts";
@@ -41,6 +41,13 @@ export function partialOutput(state: TaskState): Json {
   }
   const text = state.run.last_text;
   return text === null ? null : readOutput(text, definitions?.agent?.output_schema).output;
+}
+
+export function endWith(state: TaskState, halt: Halt): Effect {
+  const output = partialOutput(state);
+  const ending: Ending =
+    "error" in halt ? { type: "run.failed", ...halt, output } : { type: "run.stopped", ...halt, output };
+  return { type: "end", ending };
 }
 
 /** Accepts a reply that made no calls, or sends it back with a note. */

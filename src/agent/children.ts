@@ -21,7 +21,7 @@ export function needsGrant({ role, status, delegation, work }: Call): boolean {
 }
 
 /** What the run has neither spent nor set aside for a child. */
-export function unreserved(state: TaskState): Grant {
+function unreserved(state: TaskState): Grant {
   const left = allowance(state);
   for (const { delegation } of delegatedCalls(state)) {
     left.tokens -= delegation?.reserved.tokens ?? 0;

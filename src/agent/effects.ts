@@ -1,6 +1,5 @@
-import type { Json } from "../common/json.ts";
 import type { Detail } from "../common/result.ts";
-import type { CompactionReason, Ending, Event, Halt, Purpose, StopReason } from "./events.ts";
+import type { CompactionReason, Ending, Event, Purpose, StopReason } from "./events.ts";
 import type { Call } from "./state.ts";
 
 export type Note =
@@ -45,12 +44,6 @@ export function earliest(...times: (number | null | undefined)[]): number | null
 
 export function wait(...times: (number | null | undefined)[]): Wait {
   return { type: "wait", until: earliest(...times) };
-}
-
-export function endWith(halt: Halt, output: Json): Effect {
-  const ending: Ending =
-    "error" in halt ? { type: "run.failed", ...halt, output } : { type: "run.stopped", ...halt, output };
-  return { type: "end", ending };
 }
 
 export function record(...events: Event[]): Effect {

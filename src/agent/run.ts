@@ -1,8 +1,7 @@
-import { judgeAnswer, partialOutput } from "./answer.ts";
+import { endWith, judgeAnswer } from "./answer.ts";
 import { hasUnreserved, needsGrant } from "./children.ts";
 import { compactionDue } from "./context-size.ts";
-import { type Effect, endWith, record, type Wait, wait } from "./effects.ts";
-import type { Halt } from "./events.ts";
+import { type Effect, record, type Wait, wait } from "./effects.ts";
 import { exhausted, outOfSteps } from "./limits.ts";
 import { hasFallback, MAX_RETRIES } from "./retry.ts";
 import type { Run, TaskState } from "./state.ts";
@@ -13,13 +12,13 @@ const REMIND_AFTER_STEPS = 6;
 /** The main line of an agent's run. Every limit is checked here, before the model is asked. */
 export function nextInRun(state: TaskState, now: number): Effect | Wait {
   const { phase, run, calls } = state;
-  if (run.halt) return end(state, run.halt);
-  if (run.answer && run.closing) return end(state, { reason: run.closing.reason });
+  if (run.halt) return endWith(state, run.halt);
+  if (run.answer && run.closing) return endWith(state, { reason: run.closing.reason });
   if (run.answer && calls.length === 0 && state.late.length === 0) return judgeAnswer(state, run.answer, now);
 
   const limit = exhausted(state, now);
   if (phase === "acting" && limit !== "timeout" && !(limit && calls.some(needsGrant))) return wait();
-  if (limit) return end(state, { reason: phase === "acting" ? limit : (run.closing?.reason ?? limit) });
+  if (limit) return endWith(state, { reason: phase === "acting" ? limit : (run.closing?.reason ?? limit) });
   if (phase === "preparing") return { type: "prepare" };
   const remedy = run.failure && !run.failure.handled && afterFailure(state, run.failure, now);
   if (remedy) return remedy;
@@ -45,13 +44,9 @@ function afterFailure(state: TaskState, failure: NonNullable<Run["failure"]>, no
   if (error.class === "overflow" && count <= MAX_RETRIES) return { type: "compact", reason: "overflow" };
   if (error.class === "retryable" && hasFallback(state)) return { type: "fall_back" };
   const { closing } = state.run;
-  return end(state, closing ? { reason: closing.reason } : { error: { code: error.code, message: error.message } });
+  return endWith(state, closing ? { reason: closing.reason } : { error: { code: error.code, message: error.message } });
 }
 
 function planIsStale({ run, usage, working }: TaskState): boolean {
   return run.planned_at !== null && usage.steps - run.planned_at >= REMIND_AFTER_STEPS && openItems(working).length > 0;
-}
-
-function end(state: TaskState, halt: Halt): Effect {
-  return endWith(halt, partialOutput(state));
 }

@@ -1,7 +1,6 @@
-import { timingSafeEqual } from "node:crypto";
+import { isSameSecret } from "../access/compare.ts";
 import { ADMIN, findKey, keyExists, type Principal, type Scope } from "../access/keys.ts";
 import { readTaskToken } from "../access/tokens.ts";
-import { sha256 } from "../common/hash.ts";
 import type { Services } from "../services.ts";
 import { missingSetting } from "../settings.ts";
 import { ApiError, must } from "./errors.ts";
@@ -26,7 +25,7 @@ async function identify(services: Services, request: Request, queryToken: string
   const { adminKey } = services.settings;
   if (adminKey === undefined) return must(missingSetting("ADMIN_KEY", "Until it is, every call is refused."));
   const bearer = /^Bearer +(\S.*)$/i.exec(request.headers.get("Authorization") ?? "")?.[1];
-  if (bearer !== undefined && timingSafeEqual(Buffer.from(sha256(bearer)), Buffer.from(sha256(adminKey)))) return ADMIN;
+  if (bearer !== undefined && isSameSecret(bearer, adminKey)) return ADMIN;
   // A URL ends up in logs, so only a token is taken from one, never a key.
   const token = bearer ?? queryToken;
   if (token === undefined) throw unauthorized("Send a key in the header Authorization: Bearer KEY.");

@@ -48,7 +48,7 @@ export async function pinModels(agent: Node, settings: Settings): Promise<Result
   return ok({ main, fast: fast.length > 0 ? fast : main, embedding });
 }
 
-export function pinTools(holder: Node, supplied: Deployment["tools"]): Result<Pick<Definitions, "tools" | "servers">> {
+function pinTools(holder: Node, supplied: Deployment["tools"]): Result<Pick<Definitions, "tools" | "servers">> {
   const { fetch_hosts } = holder.body as Partial<AgentDefinition>;
   const links = (rulesOf(holder.kind).links?.(holder.body) ?? []).filter(({ kind }) => kind === "tools");
   const tools: Tool[] = [];
@@ -134,7 +134,8 @@ export async function pinNode(node: Node, deployment: Deployment): Promise<Resul
 }
 
 const CACHED_SETS = 64;
-const caches = new WeakMap<Deployment, Map<string, { revision: string; pinned: Pinned }>>();
+type Cache = Map<string, { revision: string; pinned: Pinned }>;
+const caches = new WeakMap<Deployment, Cache>();
 
 /** What a run would pin now. While the catalog is unchanged it costs one row, and for a frozen set none. */
 export async function pin(
@@ -143,7 +144,7 @@ export async function pin(
   link: Link,
   frozen?: Frozen,
 ): Promise<Result<Pinned>> {
-  const cache = caches.get(deployment) ?? new Map();
+  const cache: Cache = caches.get(deployment) ?? new Map();
   caches.set(deployment, cache);
   const key = `${catalog.tenant}/${linkKey(link)}${frozen ? `/${digest(frozen)}` : ""}`;
   const revision = frozen ? "" : await readRevision(catalog.db, catalog.tenant);
@@ -154,7 +155,7 @@ export async function pin(
   const pinned = node.ok ? await pinNode(node.value, deployment) : node;
   if (!pinned.ok) return pinned;
   if (!frozen && (await liveNames(catalog.db, catalog.tenant, "webhooks")).length > 0) pinned.value.has_webhooks = true;
-  if (cache.size >= CACHED_SETS) cache.delete(cache.keys().next().value);
+  if (cache.size >= CACHED_SETS) cache.delete(cache.keys().next().value as string);
   cache.set(key, { revision, pinned: pinned.value });
   return pinned;
 }

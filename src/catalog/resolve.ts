@@ -121,7 +121,13 @@ async function fill(catalog: Catalog, first: Open[]): Promise<Result<null>> {
         ]);
       }
       const version = found.version as number;
-      const node: Node = { kind: link.kind, name, version, body: JSON.parse(found.body as string), links: {} };
+      const node: Node = {
+        kind: link.kind,
+        name,
+        version,
+        body: JSON.parse(found.body as string) as JsonObject,
+        links: {},
+      };
       if (trail.some((above) => above.kind === node.kind && above.name === name)) {
         const message = `These refer to each other in a circle: ${[...trail, node].map((each) => each.name).join(" → ")}`;
         return fail("invalid_request", message, [{ path, message }]);

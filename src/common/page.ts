@@ -13,6 +13,10 @@ export interface Page<T> {
   next_cursor: string | null;
 }
 
+export function encodeCursor(cursor: Cursor): string {
+  return Buffer.from(JSON.stringify(cursor)).toString("base64url");
+}
+
 export function decodeCursor(text: string): Cursor | undefined {
   const keys = parseJson(Buffer.from(text, "base64url").toString());
   const plain = (key: unknown): key is string | number => typeof key === "string" || typeof key === "number";
@@ -22,6 +26,6 @@ export function decodeCursor(text: string): Cursor | undefined {
 /** `rows` holds up to one more than the limit, which shows whether another page follows. */
 export function toPage<R, T>(rows: R[], limit: number, keyOf: (row: R) => Cursor, view: (row: R) => T): Page<T> {
   const last = rows.length > limit ? rows[limit - 1] : undefined;
-  const next_cursor = last === undefined ? null : Buffer.from(JSON.stringify(keyOf(last))).toString("base64url");
+  const next_cursor = last === undefined ? null : encodeCursor(keyOf(last));
   return { data: rows.slice(0, limit).map(view), next_cursor };
 }

@@ -22,6 +22,11 @@ export function fail(code: string, message: string, details?: Detail[]): Failure
   return { ok: false, problem: details ? { code, message, details } : { code, message } };
 }
 
+/** The faults of a value, as faults of the request that holds it in `field`. */
+export function under(field: string, details: readonly Detail[]): Detail[] {
+  return details.map(({ path, message }) => ({ path: path ? `${field}.${path}` : field, message }));
+}
+
 export function describeDetails(details: readonly Detail[]): string {
   return details.map(({ path, message }) => (path ? `${path}: ${message}` : message)).join("; ");
 }

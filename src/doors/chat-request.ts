@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Part, Turn } from "../agent/messages.ts";
-import { json, jsonObject, text } from "../catalog/schemas/fields.ts";
+import { json, text } from "../catalog/schemas/fields.ts";
 import { tagged } from "../prompt/markup.ts";
-import { imagePart, MAX_METADATA_CHARS, MAX_USER_CHARS } from "../tasks/input.ts";
+import { imagePart, MAX_USER_CHARS, metadataSchema } from "../tasks/input.ts";
 
 const MAX_MESSAGES = 2000;
 const OWN_TOOLS = "An agent calls its own tools. Define them with PUT /v1/tools/NAME, and send none here";
@@ -58,9 +58,7 @@ export const chatRequestSchema = z.object({
   stream: z.boolean().nullish(),
   stream_options: z.object({ include_usage: z.boolean().nullish() }).nullish(),
   user: z.string().max(MAX_USER_CHARS).nullish(),
-  metadata: jsonObject
-    .refine((value) => JSON.stringify(value).length <= MAX_METADATA_CHARS, "At most 16,384 characters as JSON")
-    .nullish(),
+  metadata: metadataSchema.nullish(),
   response_format: z
     .object({ type: z.string(), json_schema: z.object({ schema: json.optional() }).optional() })
     .nullish(),

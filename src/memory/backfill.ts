@@ -1,11 +1,11 @@
 // Fills in embeddings after the fact: for new memories, after an outage, and for all when the model changes.
+
 import { type Database, type Statement, sql } from "../db/database.ts";
 import type { Services } from "../services.ts";
-import { cosine } from "../skills/match.ts";
 import { EMBEDDED_TOKENS, head } from "./clip.ts";
 import { type MemoryModels, tenantModels } from "./models.ts";
 import { SEQ } from "./search-index.ts";
-import { encodeVector } from "./vectors.ts";
+import { cosine, encodeVector } from "./vectors.ts";
 
 const BATCH = 128;
 /** For one invocation. A batch takes two D1 calls, and a tenant costs as much as two batches. */

@@ -204,7 +204,7 @@ export async function consolidate(
   services: Services,
   scope: MemoryScope,
   key_id?: string,
-  budget = { steps: STEPS },
+  budget: { steps: number } = { steps: STEPS },
 ): Promise<Result<string>> {
   const { db } = services;
   const models = await tenantModels(services, scope.tenant);

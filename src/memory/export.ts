@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { jsonObject } from "../catalog/schemas/fields.ts";
 import type { JsonObject } from "../common/json.ts";
-import { type Cursor, decodeCursor, type Page, type PageRequest, toPage } from "../common/page.ts";
+import { type Cursor, decodeCursor, encodeCursor, type Page, type PageRequest, toPage } from "../common/page.ts";
 import { type Database, sql, when } from "../db/database.ts";
 import type { Services } from "../services.ts";
 import { type PublicEvent, publicEventSchema } from "../tasks/public-events.ts";
@@ -109,6 +109,6 @@ export async function exportUser(
     tasks: (await Promise.all(tasks.data.map(({ id }) => readWhole(services, tenant, id)))).flat(),
     deliveries: deliveries.data,
     cases: cases.map(({ body }) => JSON.parse(body) as JsonObject),
-    next_cursor: cursors.some(Boolean) ? Buffer.from(JSON.stringify(cursors)).toString("base64url") : null,
+    next_cursor: cursors.some(Boolean) ? encodeCursor(cursors) : null,
   };
 }

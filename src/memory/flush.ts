@@ -11,8 +11,6 @@ import { procedureOf } from "./procedures.ts";
 import { type MemoryScope, scopesOf } from "./scope.ts";
 import { supersede } from "./supersede.ts";
 
-export type { FinishedRun };
-
 /** Whether the run is still to be flushed: it has not been, and neither its task nor, since it began, its user was erased. */
 function isOwed(run: FinishedRun, scope: MemoryScope, changeId: string): Statement {
   return sql`${notLogged(changeId)} AND ${notErased(run.task_id)} AND NOT EXISTS (

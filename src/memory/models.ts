@@ -1,4 +1,4 @@
-import { deriveKey } from "../access/derive.ts";
+import { promptCacheKey } from "../access/derive.ts";
 import { Vault } from "../access/vault.ts";
 import type { Models } from "../agent/definitions.ts";
 import type { Endpoint } from "../agent/endpoint.ts";
@@ -30,7 +30,6 @@ export interface MemoryModels {
 
 /** One billed call. */
 export interface ModelUse {
-  purpose: "ask" | "embed";
   endpoint: Endpoint;
   since: number;
   usage: Usage;
@@ -57,7 +56,7 @@ export function modelsFrom(source: ModelSource): MemoryModels {
     return ok(await opened);
   };
   const context = { services, vault: source.vault ?? ownVault };
-  const cacheKey = deriveKey(secretsKey.ok ? secretsKey.value : "", "prompt-cache", tenant).toString("hex", 0, 16);
+  const cacheKey = promptCacheKey(secretsKey, tenant);
 
   async function charge(use: Omit<ModelUse, "cost_usd">): Promise<void> {
     source.onUsage?.({ ...use, cost_usd: (await costOf(use.endpoint, use.usage, use.since))?.cost_usd ?? null });
@@ -74,7 +73,7 @@ export function modelsFrom(source: ModelSource): MemoryModels {
     if (outcome.ok || outcome.accepted) {
       const written = outcome.ok ? outcome.reply.text : outcome.partial;
       const usage = outcome.usage ?? tokenUsage(estimateTokens(system + text), estimateTokens(written));
-      await charge({ purpose: "ask", endpoint, since, usage });
+      await charge({ endpoint, since, usage });
     }
     if (!outcome.ok) return fail("model_failed", redact(outcome.error.message));
     if (outcome.reply.finish === "stop") return ok(services.redact(outcome.reply.text));
@@ -96,7 +95,7 @@ export function modelsFrom(source: ModelSource): MemoryModels {
       console.warn(`Memory goes on without these embeddings: ${access.value.redact(outcome.error.message)}`);
       return null;
     }
-    await charge({ purpose: "embed", endpoint, since, usage: tokenUsage(outcome.input_tokens, 0) });
+    await charge({ endpoint, since, usage: tokenUsage(outcome.input_tokens, 0) });
     return outcome.vectors;
   }
 

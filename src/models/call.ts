@@ -10,8 +10,6 @@ import { toReply } from "./reply.ts";
 import { ResponsesAssembler } from "./responses-assembler.ts";
 import { exchange, isFault } from "./transport.ts";
 
-export type { Credentials };
-
 export interface ModelCall {
   endpoint: Endpoint;
   body: JsonObject;

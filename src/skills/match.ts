@@ -31,8 +31,3 @@ export function triggered(skills: readonly Skill[], message: string, scope: Scop
       triggers?.keywords?.some(mentions) || (triggers?.rule && holds(triggers.rule, { ...scope, message })),
   );
 }
-
-/** Both vectors have unit length. */
-export function cosine(a: Float32Array, b: Float32Array): number {
-  return a.reduce((sum, value, index) => sum + value * (b[index] ?? 0), 0);
-}

@@ -42,7 +42,8 @@ export type Command =
       id: string;
       decision: Decision;
       by: Caller;
-      may_approve: boolean /** The task in the URL, which may be above this one. */;
+      may_approve: boolean;
+      /** The task in the URL, which may be above this one. */
       via: string;
     };
 

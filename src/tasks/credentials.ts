@@ -3,7 +3,7 @@ import type { Endpoint } from "../agent/endpoint.ts";
 import { fail, ok, type Result } from "../common/result.ts";
 import { renderHeaders, renderTemplate, secretNames } from "../common/template.ts";
 import { checkUrl } from "../common/url.ts";
-import type { Credentials } from "../models/call.ts";
+import type { Credentials } from "../models/errors.ts";
 import type { ToolContext } from "../tools/context.ts";
 
 export interface Access {

@@ -1,3 +1,4 @@
+import { partialOutput } from "../agent/answer.ts";
 import type { Ending, Event, EventOf } from "../agent/events.ts";
 import { type ModelError, tokenUsage } from "../agent/messages.ts";
 import { backoffMs } from "../agent/retry.ts";
@@ -44,6 +45,10 @@ export function endRun(state: TaskState, ending: Ending): Event[] {
     ...closeCalls(state, request.length),
     { ...ending, since: state.run.since, from_seq: state.run.from_seq },
   ];
+}
+
+export function failRun(state: TaskState, error: Problem): Event[] {
+  return endRun(state, { type: "run.failed", error, output: partialOutput(state) });
 }
 
 /** Gives every open call a result, and cancels the children that still work on one. */

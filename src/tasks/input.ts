@@ -1,7 +1,13 @@
 import { z } from "zod";
+import { jsonObject } from "../catalog/schemas/fields.ts";
 
 export const MAX_METADATA_CHARS = 16_384;
 export const MAX_USER_CHARS = 256;
+
+export const metadataSchema = jsonObject.refine(
+  (value) => JSON.stringify(value).length <= MAX_METADATA_CHARS,
+  "At most 16,384 characters as JSON",
+);
 
 export const imagePart = z.strictObject({
   type: z.literal("image_url"),

@@ -1,5 +1,4 @@
-import { deriveKey } from "../access/derive.ts";
-import { partialOutput } from "../agent/answer.ts";
+import { promptCacheKey } from "../access/derive.ts";
 import { usableWindow } from "../agent/context-size.ts";
 import type { Tool } from "../agent/definitions.ts";
 import type { Head } from "../agent/events.ts";
@@ -15,7 +14,7 @@ import { loadSkill } from "../skills/load.ts";
 import { byName } from "../tools/listing.ts";
 import { checkToolCount, discover } from "../tools/mcp-tools.ts";
 import { toolboxOf, toolSpecs } from "../tools/toolbox.ts";
-import { delayed, endRun } from "./ending.ts";
+import { delayed, failRun } from "./ending.ts";
 import type { Job } from "./job.ts";
 import { recallScope } from "./recall.ts";
 
@@ -39,8 +38,7 @@ export async function renderHead(
 
   const tools = toolSpecs(toolboxOf({ definitions, discovered }), endpoint.dialect, hasArchive);
   const toolGuide = endpoint.tool_protocol === "text" && tools.length > 0 ? textProtocolGuide(tools) : null;
-  const { secretsKey } = services.settings;
-  const cache_key = deriveKey(secretsKey.ok ? secretsKey.value : "", "prompt-cache", tenant).toString("hex", 0, 16);
+  const cache_key = promptCacheKey(services.settings.secretsKey, tenant);
   const user = recallScope(state.task, definitions.agent)?.user;
   const profile = user ? await profileText(services.db, tenant, user) : null;
   const room = PROFILE_SHARE * Math.min(definitions.agent.context.max_tokens, usableWindow(endpoint.context_window));
@@ -67,7 +65,7 @@ async function discoverAll(job: Job): Promise<Result<Tool[]>> {
 
 function giveUpOrDelay({ state, record }: Job, error: Problem): void {
   if (error.code === "mcp_busy" && (state.run.delay?.count ?? 0) < MAX_RETRIES) record(delayed(state, error));
-  else record(...endRun(state, { type: "run.failed", error, output: partialOutput(state) }));
+  else record(...failRun(state, error));
 }
 
 /** Lists the MCP servers' tools, and starts a new prefix only if layer 1 is not what it was. */

@@ -1,6 +1,7 @@
 import { definitionsOf } from "../agent/state.ts";
 import { updated } from "../agent/working-memory.ts";
-import { type FinishedRun, flushRun, lastFlushAt } from "../memory/flush.ts";
+import type { FinishedRun } from "../memory/extract.ts";
+import { flushRun, lastFlushAt } from "../memory/flush.ts";
 import { spokenText } from "../prompt/input.ts";
 import type { ErrandContext } from "./errand.ts";
 import { helperModels } from "./helper-models.ts";

@@ -3,7 +3,7 @@ import type { JournalReader } from "../agent/journal.ts";
 import type { Call, TaskState } from "../agent/state.ts";
 import { digest } from "../common/hash.ts";
 import type { Json, JsonObject } from "../common/json.ts";
-import { type Detail, fail, invalid, ok, type Result } from "../common/result.ts";
+import { type Detail, fail, invalid, ok, type Result, under } from "../common/result.ts";
 import type { Services } from "../services.ts";
 import { checkCall, checkResult } from "../tools/contract.ts";
 import { toolboxOf } from "../tools/toolbox.ts";
@@ -107,10 +107,7 @@ function faultsOf(state: TaskState, call: Call, kind: PendingKind, { action, arg
     return [{ path: "value", message: "Only answer, and the approval of a review, take a value" }];
   if (value === undefined)
     return action === "answer" && isForUser(kind) ? [{ path: "value", message: "Required" }] : [];
-  return (tool ? checkResult(tool, value) : []).map(({ path, message }) => ({
-    path: path ? `value.${path}` : "value",
-    message,
-  }));
+  return tool ? under("value", checkResult(tool, value)) : [];
 }
 
 /** Checks a person's edit as the model's own call was checked, so that a bad one is refused and the item stays open. */
@@ -127,7 +124,7 @@ export async function checkEdit(
   const checked = await checkCall({ state, services }, tool, invocation, new AbortController().signal);
   if (checked.ok) return checked;
   const details = checked.problem.details ?? [{ path: "", message: checked.problem.message }];
-  return invalid(details.map(({ path, message }) => ({ path: path ? `args.${path}` : "args", message })));
+  return invalid(under("args", details));
 }
 
 /** The kind of an item that this task has opened at any time. */

@@ -7,7 +7,7 @@ import type { Frozen } from "../catalog/reference.ts";
 import type { Limits } from "../catalog/schemas/agent.ts";
 import type { Json } from "../common/json.ts";
 import { validate } from "../common/json-schema.ts";
-import { type Failure, invalid, ok, type Result } from "../common/result.ts";
+import { type Failure, invalid, ok, type Result, under } from "../common/result.ts";
 import type { Services } from "../services.ts";
 import { missingSetting, OPENAI_URL } from "../settings.ts";
 import { withDuty } from "../teams/duties.ts";
@@ -77,10 +77,7 @@ export function checkInput(definitions: Pinned, input: Json): Failure | null {
   const { input_schema } = subjectOf(definitions);
   const faults = input_schema ? validate(input_schema, input) : [];
   if (faults.length === 0) return null;
-  return invalid(
-    faults.map(({ path, message }) => ({ path: path ? `input.${path}` : "input", message })),
-    "invalid_input",
-  );
+  return invalid(under("input", faults), "invalid_input");
 }
 
 /** Admits a run whose input is already stored. A child's first input has been checked by nobody yet. */

@@ -30,7 +30,7 @@ export function isDegraded({ degraded, flow }: TaskState): boolean {
   return degraded || Boolean(flow?.fell_back);
 }
 
-export function reportOf(state: TaskState): Report {
+function reportOf(state: TaskState): Report {
   const {
     ending,
     usage: { steps: _, ...usage },

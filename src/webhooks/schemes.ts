@@ -1,6 +1,7 @@
-import { createHmac, timingSafeEqual } from "node:crypto";
+import { createHmac } from "node:crypto";
+import { isSameSecret } from "../access/compare.ts";
 import type { SchemeName } from "../catalog/schemas/trigger.ts";
-import { randomHex, sha256 } from "../common/hash.ts";
+import { randomHex } from "../common/hash.ts";
 import { isObject, type Json, type JsonObject } from "../common/json.ts";
 
 const TOLERANCE_S = 300;
@@ -25,11 +26,9 @@ function hmac(key: string | Buffer, prefix: string, bytes: Uint8Array, encoding:
   return createHmac("sha256", key).update(prefix).update(bytes).digest(encoding);
 }
 
-/** Hashing first makes the lengths equal, so the time taken shows nothing of the expected value. */
 function mismatch(header: string, given: string[], expected: string): string | null {
   if (!given.some(Boolean)) return `The header ${header} is missing, or is not in this scheme's form.`;
-  const wanted = Buffer.from(sha256(expected));
-  const matches = given.some((each) => timingSafeEqual(Buffer.from(sha256(each)), wanted));
+  const matches = given.some((each) => isSameSecret(each, expected));
   return matches ? null : `The header ${header} does not match. Check that the sender has the trigger's secret.`;
 }
 

@@ -1,6 +1,6 @@
-import { partialOutput } from "../agent/answer.ts";
+import { endWith } from "../agent/answer.ts";
 import { needsGrant } from "../agent/children.ts";
-import { type Effect, endWith, record, type Wait, wait } from "../agent/effects.ts";
+import { type Effect, record, type Wait, wait } from "../agent/effects.ts";
 import type { Halt } from "../agent/events.ts";
 import { stepOutput } from "../agent/flow.ts";
 import { FALLBACK_CALL } from "../agent/fold-flow.ts";
@@ -21,10 +21,6 @@ import { failed } from "./program.ts";
 import { contextOf, flowScope } from "./scope.ts";
 
 const MAX_ITEMS = 1000;
-
-function end({ state }: Pick<Run, "state">, halt: Halt): Effect {
-  return endWith(halt, partialOutput(state));
-}
 
 function start(run: Run, step: Step, now: number): Effect | Halt {
   if (!filtersItems(step) && !applies(step, run.scope()))
@@ -60,13 +56,13 @@ function complete(run: Run): Effect | Halt {
 function afterHalt(run: Run, halt: Halt): Effect {
   const broke = "error" in halt ? !TRIAL_FAULTS.has(halt.error.code) : halt.reason === "review_limit";
   const mayFallBack = broke && run.definitions.workflow.fallback && !run.state.wrote && !run.flow.fell_back;
-  return mayFallBack ? { type: "hand_over" } : end(run, halt);
+  return mayFallBack ? { type: "hand_over" } : endWith(run.state, halt);
 }
 
 function fallBack(run: Run, ref: string, cause: Halt): Effect | null {
   const result = own(run.flow.results, FALLBACK_CALL);
   if (result?.outcome === "ok") return { type: "end", ending: { type: "run.completed", output: result.value } };
-  if (result && result.outcome !== "cancelled") return end(run, cause);
+  if (result && result.outcome !== "cancelled") return endWith(run.state, cause);
   if (result || run.state.calls.length > 0) return null;
   const work = {
     kind: "child",
@@ -109,19 +105,16 @@ export function nextInFlow(state: TaskState, now: number): Effect | Wait {
   // Steps that need no model go on when the tokens are spent.
   const stopping = limit === "timeout" || (limit && calls.some(needsGrant)) ? { reason: limit } : null;
   const halt = state.run.halt ?? stopping;
-  if (phase === "preparing") return halt ? end({ state }, halt) : { type: "prepare" };
+  if (phase === "preparing") return halt ? endWith(state, halt) : { type: "prepare" };
 
   const context = contextOf(state, flow, workflow);
   if (!context.ok)
-    return end(
-      { state },
-      {
-        error: {
-          code: "context_failed",
-          message: `The workflow's context could not be made: ${context.problem.message}`,
-        },
+    return endWith(state, {
+      error: {
+        code: "context_failed",
+        message: `The workflow's context could not be made: ${context.problem.message}`,
       },
-    );
+    });
   let scope: Scope | undefined;
   const run: Run = {
     state,

@@ -3,20 +3,10 @@ import { expect, test } from "vitest";
 import { Fuel } from "../../src/common/fuel.ts";
 import { validate } from "../../src/common/json-schema.ts";
 import { compilePattern } from "../../src/common/schema/pattern.ts";
-
-function seeded(seed) {
-  let state = seed;
-  const below = (limit) => {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    return Math.floor((state / 2 ** 32) * limit);
-  };
-  const pick = (items) => items[below(items.length)];
-  const some = (most, make) => Array.from({ length: below(most + 1) }, make);
-  return { below, pick, some };
-}
+import { randomFrom } from "../support/random.ts";
 
 test("the bounded matcher agrees with the engine on random patterns", () => {
-  const { pick, some, below } = seeded(1);
+  const { pick, list, below } = randomFrom(1);
   const quantifier = () => pick(["", "", "", "*", "+", "?", "{2}", "{1,2}", "{2,}", "*?"]);
   const piece = (depth) => {
     const kind = below(depth > 0 ? 10 : 6);
@@ -25,13 +15,13 @@ test("the bounded matcher agrees with the engine on random patterns", () => {
     if (kind < 8) return `(${pattern(depth - 1)})${quantifier()}`;
     return `(${pick(["?=", "?!", "?<=", "?<!"])}${pattern(depth - 1)})`;
   };
-  const sequence = (depth) => some(3, () => piece(depth)).join("");
-  const pattern = (depth) => [sequence(depth), ...some(1, () => sequence(depth))].join("|");
+  const sequence = (depth) => list(3, () => piece(depth)).join("");
+  const pattern = (depth) => [sequence(depth), ...list(1, () => sequence(depth))].join("|");
   const outcomes = { true: 0, false: 0 };
   for (let round = 0; round < 3000; round++) {
     // The engine also tries the middle of a surrogate pair as a start, against the standard; the prefix avoids that.
     const source = pick([`^(?:${pattern(2)})$`, `^[^]*?(?:${pattern(2)})`, `a(?:${pattern(2)})`]);
-    for (const text of some(10, () => some(6, () => pick(["a", "a", "b", " ", "\n", "😀", "中"])).join(""))) {
+    for (const text of list(10, () => list(6, () => pick(["a", "a", "b", " ", "\n", "😀", "中"])).join(""))) {
       const expected = new RegExp(source, "u").test(text);
       expect(compilePattern(source)(text, new Fuel(1e6)), JSON.stringify([source, text])).toBe(expected);
       outcomes[expected]++;
@@ -41,12 +31,12 @@ test("the bounded matcher agrees with the engine on random patterns", () => {
 });
 
 test("the walk agrees with the library's own on random schemas", () => {
-  const { pick, some, below } = seeded(2);
+  const { pick, list, below } = randomFrom(2);
   const name = () => pick(["a", "b", "c"]);
   const value = (depth) => {
     const kind = below(depth > 0 ? 3 : 1);
     if (kind === 0) return pick([0, 1, 2.5, "", "a", "ab", true, null]);
-    return kind === 1 ? some(3, () => value(depth - 1)) : Object.fromEntries(some(3, () => [name(), value(depth - 1)]));
+    return kind === 1 ? list(3, () => value(depth - 1)) : Object.fromEntries(list(3, () => [name(), value(depth - 1)]));
   };
   const schema = (depth) => {
     if (below(8) === 0) return below(2) === 0;
@@ -64,7 +54,7 @@ test("the walk agrees with the library's own on random schemas", () => {
       () => ({ [pick(["properties", "patternProperties", "dependentSchemas"])]: { [name()]: sub() } }),
       () => Object.fromEntries(["if", "then", "else"].map((keyword) => [keyword, sub()])),
     ];
-    return Object.assign({}, ...some(3, () => pick(depth > 0 ? [...plain, ...nested] : plain)()));
+    return Object.assign({}, ...list(3, () => pick(depth > 0 ? [...plain, ...nested] : plain)()));
   };
   const outcomes = { true: 0, false: 0 };
   for (let round = 0; round < 4000; round++) {
@@ -73,7 +63,7 @@ test("the walk agrees with the library's own on random schemas", () => {
       ...pick([{}, {}, { unevaluatedProperties: false }, { unevaluatedItems: false }]),
     };
     const library = new Validator(structuredClone(root), "2020-12", false);
-    for (const item of some(8, () => value(2))) {
+    for (const item of list(8, () => value(2))) {
       const { valid } = library.validate(item);
       expect(validate(root, item).length === 0, JSON.stringify([root, item])).toBe(valid);
       outcomes[valid]++;

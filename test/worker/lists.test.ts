@@ -1,17 +1,13 @@
 import { expect, test } from "vitest";
 import { useReins } from "../support/harness.ts";
+import { pages } from "../support/replies.ts";
 
 const reins = useReins();
 const STATUSES = ["running", "waiting", "completed", "stopped", "failed", "cancelled"];
 
 async function allPages(api, path, query) {
-  const ids = [];
-  for (let cursor = ""; cursor !== null; ) {
-    const page = await api.get(`${path}?${new URLSearchParams({ ...query, limit: 7, ...(cursor && { cursor }) })}`);
-    ids.push(...page.data.map(({ id }) => id));
-    cursor = page.next_cursor;
-  }
-  return ids;
+  const all = await pages(api, `${path}?${new URLSearchParams({ ...query, limit: 7 })}`);
+  return all.flat().map(({ id }) => id);
 }
 
 test("whichever index serves a mix of filters, its pages hold each task that matches once, newest first", async () => {

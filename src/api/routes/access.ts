@@ -5,6 +5,7 @@ import { rotateSalts, type SaltRow, selectSalts, signingSecrets, signingSecretsS
 import { host, text } from "../../catalog/schemas/fields.ts";
 import type { Database } from "../../db/database.ts";
 import { found, must } from "../errors.ts";
+import { secretReply } from "../replies.ts";
 import { type Incoming, idempotencyKeyOf, nothing, pageOf, pageQuery, type Route, route } from "../route.ts";
 
 const tenant = z.string().regex(/^[A-Za-z0-9][\w-]{0,63}$/, "A tenant's name has 1 to 64 letters, digits, '_' or '-'");
@@ -15,11 +16,6 @@ const secretName = z.object({
     .regex(/^[A-Za-z_]\w{0,63}$/, "A secret's name has 1 to 64 letters, digits or '_', and starts with no digit"),
 });
 const scopes = ["manage"] as const;
-
-/** A reply that holds a secret must not be kept by anything on the way. */
-export function secretReply(body: object): Response {
-  return Response.json(body, { headers: { "Cache-Control": "no-store" } });
-}
 
 async function signingReply(
   { services, principal }: Incoming,

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { name, text } from "../../catalog/schemas/fields.ts";
 import { type Caller, type MemoryScope, poolScope, userScope } from "../../memory/scope.ts";
+import { MAX_USER_CHARS } from "../../tasks/input.ts";
 import { ApiError } from "../errors.ts";
 import type { Incoming } from "../route.ts";
 
-export const userName = text.max(256);
+export const userName = text.max(MAX_USER_CHARS);
 export const scopeFields = { user: userName.optional(), pool: name.optional() };
 export const scopeQuery = z.strictObject(scopeFields);
 export const idParams = z.object({ id: z.string().max(100) });

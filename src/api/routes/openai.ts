@@ -18,6 +18,7 @@ import { submitTask } from "../../tasks/submit.ts";
 import { admitted } from "../auth.ts";
 import { MAX_BODY_BYTES, readJson, readText } from "../body.ts";
 import { ApiError, errorResponse, explain, must } from "../errors.ts";
+import { streamReply } from "../replies.ts";
 import { type Incoming, idempotencyKeyOf } from "../route.ts";
 import { parse } from "../validate.ts";
 
@@ -57,12 +58,7 @@ function eventStream(events: AsyncGenerator<string>, headers: Record<string, str
     // The task goes on, since a retry may come for its answer.
     cancel: () => void events.return(undefined),
   });
-  const streaming = {
-    "Content-Type": "text/event-stream",
-    "Cache-Control": "no-store, no-transform",
-    "Content-Encoding": "identity",
-  };
-  return new Response(body, { headers: { ...headers, ...streaming } });
+  return streamReply(body, headers);
 }
 
 async function chat(incoming: Incoming): Promise<Response> {

@@ -11,15 +11,15 @@ import { checkUrl } from "../../common/url.ts";
 import { GRADE_ITEM, settleGrade } from "../../evals/people.ts";
 import type { Command, Creation } from "../../tasks/commands.ts";
 import { newTaskId, ownerOf, TASK_ID } from "../../tasks/ids.ts";
-import { imagePart, MAX_METADATA_CHARS, MAX_USER_CHARS } from "../../tasks/input.ts";
+import { imagePart, MAX_USER_CHARS, metadataSchema } from "../../tasks/input.ts";
 import { confirmIndexed, submitCommand } from "../../tasks/submit.ts";
 import type { IndexEntry } from "../../tasks/task-index.ts";
 import type { Once } from "../../tasks/task-object.ts";
 import { taskSchema } from "../../tasks/view.ts";
 import { traceparentOf } from "../../traces/context.ts";
 import { ApiError, must } from "../errors.ts";
+import { secretReply } from "../replies.ts";
 import { type Incoming, idempotencyKeyOf, type Route, route } from "../route.ts";
-import { secretReply } from "./access.ts";
 import { awaitRest, onTask, shownTo, taskAddress, taskParams, waitQuery } from "./task-calls.ts";
 
 const part = z.discriminatedUnion("type", [z.strictObject({ type: z.literal("text"), text }), imagePart]);
@@ -91,9 +91,7 @@ export const taskActionRoutes: Route[] = [
         agent: reference.optional(),
         workflow: reference.optional(),
         user: text.max(MAX_USER_CHARS).nullish(),
-        metadata: jsonObject
-          .refine((value) => JSON.stringify(value).length <= MAX_METADATA_CHARS, "At most 16,384 characters as JSON")
-          .default({}),
+        metadata: metadataSchema.default({}),
         limits: limitOverrides.default({}),
         webhook_url: text.max(2048).optional().meta({ description: "Told whenever the task comes to rest" }),
       }),

@@ -10,6 +10,7 @@ import { otlpRequest } from "../../traces/otlp.ts";
 import { spanSchema } from "../../traces/spans.ts";
 import { type Trace, treeSpans } from "../../traces/trace.ts";
 import { found } from "../errors.ts";
+import { streamReply } from "../replies.ts";
 import { type Incoming, pageOf, pageQuery, type Route, route } from "../route.ts";
 import { parse } from "../validate.ts";
 import { awaitRest, onTask, shownTo, taskParams, waitQuery } from "./task-calls.ts";
@@ -96,13 +97,7 @@ export const taskViewRoutes: Route[] = [
         task.stream(resumed["Last-Event-ID"] ?? query.after, audience),
       );
       // A 204 is what tells a browser's EventSource to stop reconnecting.
-      if (!stream) return new Response(null, { status: 204 });
-      const headers = {
-        "Content-Type": "text/event-stream",
-        "Cache-Control": "no-store, no-transform",
-        "Content-Encoding": "identity",
-      };
-      return new Response(stream, { headers });
+      return stream ? streamReply(stream) : new Response(null, { status: 204 });
     },
   }),
   route({

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { parseTextCalls } from "../../../src/models/text-calls.ts";
-import { call, callsOf, chat, delta, forSeeds, receive, say, sse, TOOLS } from "./support.ts";
+import { forSeeds } from "../../support/random.ts";
+import { call, callsOf, chat, delta, receive, say, sse, TOOLS } from "./support.ts";
 
 const WORDS = ["Hi", " ", "\n", "东京", "😀", '"', "\\", "}", "{", "data: ", "[DONE]", "'", "<b>"];
 const MARKUP = [

@@ -3,7 +3,8 @@ import { extendsRequest, startStandIn } from "../../../examples/stand-in/index.t
 import { callModel } from "../../../src/models/call.ts";
 import { PROFILE_NAMES } from "../../../src/models/profiles.ts";
 import { requestBody } from "../../../src/models/request.ts";
-import { callWith, endpointFor, forSeeds, TOOLS } from "./support.ts";
+import { forSeeds } from "../../support/random.ts";
+import { callWith, endpointFor, TOOLS } from "./support.ts";
 
 const user = (text, more) => ({ role: "user", text, ...more });
 const asks = (ids, more) => ({

@@ -61,37 +61,3 @@ export const call = (index, id, name, args, more = {}) =>
   delta({ tool_calls: [{ index, id, function: { name, arguments: args }, ...more }] });
 export const chat = (events, finish = "stop") => sse(...events, delta({}, finish), "[DONE]");
 export const callsOf = (reply) => reply.calls.map(({ name, arguments: args, fault }) => [name, fault?.kind ?? args]);
-
-/** Runs a property once for each seed. A failure names its seed, and `SEED=n` runs that one alone. */
-export async function forSeeds(count, property) {
-  const seeds = process.env.SEED ? [Number(process.env.SEED)] : Array.from({ length: count }, (_, index) => index + 1);
-  for (const seed of seeds) {
-    try {
-      await property(randomFrom(seed));
-    } catch (error) {
-      error.message = `SEED=${seed}: ${error.message}`;
-      throw error;
-    }
-  }
-}
-
-function randomFrom(seed) {
-  let state = Math.imul(seed, 0x9e3779b1) || 1;
-  const below = (limit) => {
-    state ^= state << 13;
-    state ^= state >>> 17;
-    state ^= state << 5;
-    return (state >>> 0) % limit;
-  };
-  const pick = (items) => items[below(items.length)];
-  const list = (most, make) => Array.from({ length: below(most + 1) }, (_, index) => make(index));
-  const split = (whole) => {
-    const longest = pick([1, 3, 20, 400]);
-    const pieces = [];
-    for (let start = 0; start < whole.length; start += pieces.at(-1).length) {
-      pieces.push(whole.slice(start, start + 1 + below(longest)));
-    }
-    return pieces;
-  };
-  return { below, pick, list, split };
-}
