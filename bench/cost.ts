@@ -19,7 +19,10 @@ const METERS = {
   d1Writes: { label: "D1 rows written", price: 1e-6, free: 100_000 },
   d1Reads: { label: "D1 rows read", price: 0.001e-6, free: 5_000_000 },
 };
-type Counts = Record<keyof typeof METERS | "objectBytes" | "d1Size" | "active", number>;
+type Counts = Record<
+  keyof typeof METERS | "d1ReadCalls" | "d1WriteCalls" | "objectBytes" | "d1Size" | "active",
+  number
+>;
 
 /** The counts since the last call, once the outboxes have gone quiet. */
 async function settle(api: Api): Promise<Counts> {
@@ -92,6 +95,8 @@ export async function cost(): Promise<Row[]> {
       }),
       stored("Object", counts.objectBytes, 0.2),
       stored("D1", counts.d1Size - before.d1Size, 0.75),
+      { Meter: "D1 calls that write", "1,000 tasks": whole(counts.d1WriteCalls) },
+      { Meter: "D1 calls that only read", "1,000 tasks": whole(counts.d1ReadCalls) },
     ];
   } finally {
     await close();

@@ -12,6 +12,8 @@ const zero = {
   objectBytes: 0,
   d1Reads: 0,
   d1Writes: 0,
+  d1ReadCalls: 0,
+  d1WriteCalls: 0,
 };
 let counts = { ...zero };
 let active = 0;
@@ -19,9 +21,12 @@ const reins = createReins();
 
 const metered = new WeakMap<Env, Env>();
 function withMeter(env: Env): Env {
-  const count = ({ rows_read, rows_written }: D1Meta): void => {
-    counts.d1Reads += rows_read;
-    counts.d1Writes += rows_written;
+  const count = (metas: D1Meta[]): void => {
+    counts[metas.some(({ rows_written }) => rows_written > 0) ? "d1WriteCalls" : "d1ReadCalls"]++;
+    for (const { rows_read, rows_written } of metas) {
+      counts.d1Reads += rows_read;
+      counts.d1Writes += rows_written;
+    }
   };
   if (!metered.has(env)) metered.set(env, { ...env, DB: meterD1(env.DB, count) });
   return metered.get(env) as Env;

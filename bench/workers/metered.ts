@@ -11,7 +11,10 @@ let bindings: Env | undefined;
 
 export default {
   async fetch(request, env, ctx): Promise<Response> {
-    bindings ??= { ...env, DB: meterD1(env.DB, (meta) => (rowsRead += meta.rows_read)) };
+    bindings ??= {
+      ...env,
+      DB: meterD1(env.DB, (metas) => (rowsRead += metas.reduce((sum, meta) => sum + meta.rows_read, 0))),
+    };
     const { pathname, searchParams } = new URL(request.url);
     rowsRead = 0;
     if (pathname === "/sql") return Response.json((await env.DB.prepare(await request.text()).all()).results);
