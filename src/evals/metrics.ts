@@ -5,12 +5,14 @@ import { invalid, ok, type Result } from "../common/result.ts";
 import { DAY_MS, isoDay, isoTime } from "../common/time.ts";
 import { type Database, sql, when } from "../db/database.ts";
 import { subjectKey } from "../tasks/ids.ts";
-import { addUp, figuresFrom, labelled } from "./counters.ts";
-import { figuresSchema } from "./views.ts";
+import { addUp, type Counters, figuresFrom, labelled } from "./counters.ts";
+import { type Figures, figuresSchema } from "./views.ts";
 
 const COMMONEST = 10;
 /** They are added up in the Worker's memory. */
 const MAX_ROWS = 5000;
+/** What a parent's row lacks of its children. It has their cost, tokens and time. */
+const WORK = ["steps", "calls", "refused_calls", "reviews", "review_rounds", "claims", "verified_claims"] as const;
 
 export const metricsSchema = z
   .object({
@@ -54,10 +56,15 @@ function commonest(counts: [string, number][]): [string, number][] {
   return counts.sort(([a, m], [b, n]) => n - m || (a < b ? -1 : 1)).slice(0, COMMONEST);
 }
 
+/** A workflow's steps are its children's, which are counted under their agents. A mean of zero would mislead. */
+function figuresOfOne(counters: Counters, isWorkflow: boolean): Figures {
+  return { ...figuresFrom(counters), ...(isWorkflow && { steps_mean: null }) };
+}
+
 function groupOf(rows: TotalsRow[]): Metrics["groups"][number] {
   const { day, subject, version } = rows[0] as TotalsRow;
   const [kind, name] = subject.split("/");
-  const figures = figuresFrom(addUp(rows));
+  const figures = figuresOfOne(addUp(rows), kind !== "agents");
   return { day, [kind === "agents" ? "agent" : "workflow"]: name, version: version || null, ...figures };
 }
 
@@ -76,15 +83,17 @@ export async function liveMetrics(db: Database, tenant: string, filter: MetricsF
   }
   // A parent's cost includes its children's, so a total over all agents counts only the tasks at the top.
   const total = addUp(rows.filter(({ is_child }) => named || !is_child));
+  const all = addUp(rows);
+  for (const name of WORK) total[name] = all[name] ?? 0;
   return ok({
     since: isoTime(Date.parse(first)),
     until: isoTime(Date.parse(last) + DAY_MS - 1),
-    metrics: figuresFrom(total),
+    metrics: figuresOfOne(total, filter.workflow !== undefined),
     stop_reasons: commonest(labelled(total, "ending")).map(([ending, count]) => {
       const [status = "", reason] = ending.split(" ");
       return { status, reason: reason || null, count };
     }),
-    tool_errors: commonest(labelled(addUp(rows), "tool")).map(([tool, count]) => ({ tool, count })),
+    tool_errors: commonest(labelled(all, "tool")).map(([tool, count]) => ({ tool, count })),
     groups: [...Map.groupBy(rows, (row) => `${row.day} ${row.subject} ${row.version}`).values()].map(groupOf),
   });
 }

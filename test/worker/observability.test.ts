@@ -162,7 +162,13 @@ describe("OTLP", () => {
       "private args",
     );
     await eventually(async () => (await metricsOf(world)).groups).toHaveLength(2);
-    expect((await metricsOf(world)).metrics).toMatchObject({ runs: 1, cost_usd_mean: task.usage.cost_usd });
+    expect((await metricsOf(world)).metrics).toMatchObject({
+      runs: 1,
+      cost_usd_mean: task.usage.cost_usd,
+      steps_mean: 2,
+      valid_tool_call_rate: 1,
+    });
+    expect((await metricsOf(world, "workflow=flow")).metrics).toMatchObject({ runs: 1, steps_mean: null });
   });
 
   test("ignores a broken traceparent, skips an unsampled trace, and outlasts a collector's outage", async () => {
