@@ -63,6 +63,8 @@ export function describeEval(view: EvalView, trials: TrialView[]): string {
         ({ case_id }) => case_id,
       ).values(),
     ].flatMap(([trial]) => (trial ? [[trial.case_id, trial.task_id, preview(whyOf(trial), 120)]] : []));
+  // A case that the baseline passed can be solved, so the fault is not its own.
+  const regressed = new Set(view.regressions.map(({ case_id }) => case_id));
   const points = (share: Figure): string => fixed(share && share * 100, 1);
   return [
     `${view.id}: ${view.agent ?? view.workflow}@${view.version} on ${view.dataset}@${view.dataset_version}\n` +
@@ -73,7 +75,7 @@ export function describeEval(view: EvalView, trials: TrialView[]): string {
     section("Errors", firstOfEach("error")),
     section(
       "Failed in every trial, so check the case itself",
-      view.suspect_cases.map((id) => [id]),
+      view.suspect_cases.filter((id) => !regressed.has(id)).map((id) => [id]),
     ),
     agreement.pairs > 0 &&
       `Cohen's kappa between judge and person: ${fixed(agreement.kappa, 2)}, over ${agreement.pairs} trials`,

@@ -63,6 +63,14 @@ test("the same version twice passes, and a worse one fails with its cases in JUn
   });
 });
 
+test("a case that the baseline passed is listed as regressed, and not as possibly wrong", async () => {
+  const world = await reins.world({ script: ({ system }) => (system.includes("Worse") ? "No" : "Yes") });
+  await world.api.put("/v1/agents/agent", { ...world.agent, instructions: "Worse" });
+  writeFileSync(join(folder, "two.csv"), "id,input,expected\nfair,Hi,yes\nunfair,Hello,maybe\n");
+  const { out } = await reinsEval(world, "two.csv", "--agent", "agent", "--trials", "2", "--baseline", "agent@1");
+  expect(out).toMatch(/check the case itself\n +unfair\n\nRegressed\n +fair /);
+});
+
 test("the shop's dataset needs no backend, and catches the one trap that its stand-in falls for", async () => {
   const world = await reins.world({ script: shopScript });
   await loadShop(new Api(reins.url, world.api.key), world.url("shop"));
