@@ -12,4 +12,12 @@ export const MEASURES: Measure[] = [
   ["steps_mean", "Mean steps", count],
   ["valid_tool_call_rate", "Valid calls", percent],
   ["error_recovery_rate", "Recovered", percent],
+  ["cost_usd_p95", "p95 cost", money],
+  ["review_rounds_mean", "Review rounds", count],
+  ["verified_claim_share", "Verified claims", percent],
 ];
+
+/** Those that at least one of the sets has. Most agents have no reviews and no claims. */
+export function measuresOf(sets: FigureSet[]): Measure[] {
+  return MEASURES.filter(([key]) => sets.some((set) => typeof set[key] === "number"));
+}

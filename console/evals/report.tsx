@@ -1,5 +1,5 @@
-import type { VNode } from "preact";
-import { MEASURES, type Measure } from "../figures.ts";
+import type { ComponentChildren, VNode } from "preact";
+import { type Measure, measuresOf } from "../figures.ts";
 import { money, percent } from "../format.ts";
 import { useAction, useGet, useLoad } from "../loading.ts";
 import { go, type Place, withQuery } from "../router.ts";
@@ -33,7 +33,7 @@ function Curves({ runs }: { runs: Eval[] }): VNode {
 
 function SideBySide({ runs }: { runs: Eval[] }): VNode {
   type Row = [title: string, cell: (run: Eval) => string];
-  const measures: Measure[] = [["pass_rate", "Pass rate", percent], ...MEASURES];
+  const measures: Measure[] = [["pass_rate", "Pass rate", percent], ...measuresOf(runs.map(({ metrics }) => metrics))];
   const tags = [...new Set(runs.flatMap(({ by_tag }) => Object.keys(by_tag)))];
   const rows: Row[] = [
     ...measures.map(([key, title, format]): Row => [title, ({ metrics }) => format(metrics[key])]),
@@ -54,7 +54,7 @@ function Trials({ run, query }: { run: Eval; query: Place["query"] }): VNode {
   const page = useGet<Page<Trial>>(
     path`/v1/evals/${run.id}/results`,
     { outcome, case: query.case, cursor, limit: 12 },
-    run.status === "running" ? 2000 : undefined,
+    run.status === "running" || run.status === "waiting" ? 2000 : undefined,
   );
   const why = ({ grades, output }: Trial): string =>
     grades.find(({ status }) => status === "failed" || status === "error")?.detail ?? output ?? "";
@@ -75,7 +75,7 @@ function Trials({ run, query }: { run: Eval; query: Place["query"] }): VNode {
         {({ data, next_cursor }) => (
           <>
             {data.length > 0 ? (
-              <Table rows={data} columns={columns} keyOf={({ task_id }) => task_id} />
+              <Table rows={data} columns={columns} keyOf={({ task_id }) => task_id} stacks />
             ) : (
               <p class="loading">No trial matches yet.</p>
             )}
@@ -103,25 +103,25 @@ function Cases({ title, ids }: { title: string; ids: string[] }): VNode | null {
 }
 
 function Verdict({ run }: { run: Eval }): VNode {
-  const { progress, comparison, cost_usd, reasons } = run;
+  const { progress, comparison, cost_usd, reasons, agreement } = run;
   const regressed = run.regressions.map(({ case_id }) => case_id);
   const points = (share: number): string => `${share > 0 ? "+" : ""}${(share * 100).toFixed(1)}`;
   const change =
     typeof comparison?.change === "number" &&
     `${points(comparison.change)} points${comparison.interval ? ` (${comparison.interval.map(points).join(" to ")})` : ""}`;
+  const figures: [string, ComponentChildren][] = [
+    ["Trials", progress.total],
+    ["Passed", progress.passed],
+    ["Failed", progress.failed],
+    ["Errors", progress.error],
+    ["Await a person", progress.pending > 0 && <a href="#/inbox?kind=review">{progress.pending}</a>],
+    ["Cost", money(cost_usd)],
+    ["Against the baseline", change],
+    ["Judge and person", agreement.pairs > 0 && `kappa ${agreement.kappa?.toFixed(2) ?? "–"} over ${agreement.pairs}`],
+  ];
   return (
     <>
-      <Figures
-        items={[
-          ["Trials", progress.total],
-          ["Passed", progress.passed],
-          ["Failed", progress.failed],
-          ["Errors", progress.error],
-          ["Await a person", progress.pending],
-          ["Cost", money(cost_usd)],
-          ["Against the baseline", change || "–"],
-        ]}
-      />
+      <Figures items={figures.filter(([, value]) => value !== false)} />
       {reasons.map((reason) => (
         <p key={reason} class="cause bad">
           {reason}

@@ -22,6 +22,7 @@ export interface Eval extends EvalSummary {
   metrics: EvalMetrics;
   by_tag: Record<string, EvalMetrics>;
   suspect_cases: string[];
+  agreement: { pairs: number; kappa: number | null };
   comparison: { change: number | null; interval: number[] | null } | null;
   regressions: { case_id: string; baseline: number; current: number }[];
 }

@@ -8,6 +8,14 @@ function all(tokens: Token[] | undefined): ComponentChildren {
   return tokens?.map((token) => one(token as MarkedToken));
 }
 
+/** CommonMark ends no bold text between a punctuation mark and a letter, where Chinese has no space: `**注意：**请`. */
+function withBold(text: string): ComponentChildren {
+  if (!/\p{sc=Han}/u.test(text)) return text;
+  return text
+    .split(/\*\*([^*\s][^*\n]*(?<=\P{ASCII})|(?=\P{ASCII})[^*\n]*[^*\s])\*\*/u)
+    .map((part, index) => (index % 2 === 1 ? <strong key={index}>{part}</strong> : part));
+}
+
 function row(cells: Tokens.TableCell[], Cell: "th" | "td"): VNode {
   return (
     <tr>
@@ -55,7 +63,7 @@ function one(token: MarkedToken): ComponentChildren {
         </a>
       );
     case "text":
-      return token.tokens ? all(token.tokens) : token.text;
+      return token.tokens ? all(token.tokens) : withBold(token.text);
     case "escape":
       return token.text;
     case "br":

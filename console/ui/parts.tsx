@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { fromNow, pretty, words } from "../format.ts";
 import { go, withQuery } from "../router.ts";
 
@@ -102,17 +102,13 @@ export function Filter({
   const change = ({ currentTarget }: { currentTarget: { value: string } }): void =>
     go(withQuery({ [name]: currentTarget.value.trim(), cursor: undefined }));
   const value = query[name] ?? "";
+  // The field follows the URL only when that changes, so a redraw takes neither its focus nor what is being typed.
+  const field = useRef<HTMLInputElement>(null);
+  useLayoutEffect(() => {
+    if (field.current) field.current.value = value;
+  }, [value]);
   if (!options)
-    return (
-      <input
-        key={value}
-        type="search"
-        aria-label={name}
-        placeholder={any ?? name}
-        defaultValue={value}
-        onChange={change}
-      />
-    );
+    return <input ref={field} type="search" aria-label={name} placeholder={any ?? name} onChange={change} />;
   return (
     <select aria-label={name} value={value} onChange={change}>
       <option value="">{any ?? `Any ${name}`}</option>
@@ -137,17 +133,20 @@ export function Pager({ next, query }: { next: string | null; query: Record<stri
 /** `style` is `number` for a figure, `wide` for the column that takes the spare room, `minor` for one that a phone drops. */
 export type Column<T> = [title: string, cell: (row: T) => ComponentChildren, style?: string];
 
+/** On a phone, a table that `stacks` has no heads, and its wide column has a line to itself. */
 export function Table<T>({
   rows,
   columns,
   keyOf,
+  stacks,
 }: {
   rows: readonly T[];
   columns: Column<T>[];
   keyOf: (row: T) => string;
+  stacks?: boolean;
 }): VNode {
   return (
-    <div class="table">
+    <div class={stacks ? "table stacks" : "table"}>
       <table>
         <thead>
           <tr>

@@ -4,6 +4,7 @@ import type { Decision, Json, JsonObject, Pending } from "../../client/types.ts"
 import { parsed, pretty, typed } from "../format.ts";
 import { useAction } from "../loading.ts";
 import { api } from "../session.ts";
+import { Exhibit, isGrade } from "./exhibit.tsx";
 import { Badge, Code, submitted, Time } from "./parts.tsx";
 import { Problem } from "./states.tsx";
 
@@ -33,6 +34,11 @@ const CHOICES: Record<Pending["kind"], Choice[]> = {
   ],
 };
 
+const GRADES: Choice[] = [
+  ["approve", "Pass"],
+  ["reject", "Fail"],
+];
+
 function edit(original: Json | undefined, text: string): Json {
   const value = typeof original === "string" ? text : parsed(text);
   if (value === undefined) throw new Error("The edit is not valid JSON. Check its quotes and commas.");
@@ -44,6 +50,8 @@ function decisionOf(
   { action, edited, answer, option, comment }: Record<string, string>,
 ): Decision {
   const decision: Decision = { action: (action ?? "answer") as Decision["action"], comment: comment || undefined };
+  if (decision.action === "answer" && kind !== "unknown_outcome" && !option && !answer)
+    throw new Error(kind === "question" ? "Write an answer first." : "Write the result first.");
   if (decision.action === "answer")
     return { ...decision, value: option ?? (answer ? (kind === "question" ? answer : typed(answer)) : undefined) };
   if (decision.action !== "approve" || edited === undefined || edited === pretty(kind === "review" ? value : args))
@@ -69,6 +77,7 @@ export function PendingCard({
   const action = useAction();
   const [isEditing, setEditing] = useState(false);
   const isApproval = kind === "approval" || kind === "review";
+  const grading = isGrade(item);
   const subject = kind === "review" ? value : kind === "question" ? null : args;
   const options = kind === "question" && Array.isArray(args?.options) ? args.options.map(String) : [];
   const settle = (fields: Record<string, string>): void =>
@@ -86,6 +95,15 @@ export function PendingCard({
       </header>
       {context}
       {message && <p class="text">{message}</p>}
+      {options.length > 0 && (
+        <div class="row options">
+          {options.map((option) => (
+            <button key={option} type="submit" name="option" value={option} disabled={action.isBusy}>
+              {option}
+            </button>
+          ))}
+        </div>
+      )}
       {subject === undefined && (
         <p class="dim">It is too large for the inbox. Open its task to read it before you decide.</p>
       )}
@@ -98,7 +116,7 @@ export function PendingCard({
           defaultValue={pretty(subject)}
         />
       ) : (
-        subject !== undefined && subject !== null && <Code value={subject} />
+        subject !== undefined && subject !== null && (grading ? <Exhibit value={subject} /> : <Code value={subject} />)
       )}
       {!isApproval && (
         <textarea
@@ -109,15 +127,15 @@ export function PendingCard({
         />
       )}
       {/* A textarea, so that Enter in it approves nothing. */}
-      <textarea name="comment" aria-label="Comment" rows={1} placeholder="Comment, for the model if you reject" />
+      <textarea
+        name="comment"
+        aria-label="Comment"
+        rows={1}
+        placeholder={grading ? "Why" : "Your reason, if you reject"}
+      />
       <Problem error={action.error} />
       <footer class="row">
-        {options.map((option) => (
-          <button key={option} type="submit" name="option" value={option} disabled={action.isBusy}>
-            {option}
-          </button>
-        ))}
-        {CHOICES[kind].map(([choice, label], index) => (
+        {(grading ? GRADES : CHOICES[kind]).map(([choice, label], index) => (
           <button
             key={choice}
             type="submit"
@@ -129,7 +147,7 @@ export function PendingCard({
             {label}
           </button>
         ))}
-        {isApproval && subject !== undefined && (
+        {isApproval && !grading && subject !== undefined && (
           <button type="button" onClick={() => setEditing(!isEditing)}>
             {isEditing ? "Discard edit" : "Edit"}
           </button>

@@ -28,6 +28,14 @@ export function Empty({ title, children }: { title: string; children: ComponentC
   );
 }
 
+export function NoMatch({ view }: { view: string }): VNode {
+  return (
+    <Empty title="Nothing matches">
+      <a href={`#/${view}`}>Clear the filters</a> to see everything.
+    </Empty>
+  );
+}
+
 /** Shows what has been loaded. An error stands above a value that is still good. */
 export function When<T>({ loaded, children }: { loaded: Loaded<T>; children: (value: T) => ComponentChildren }): VNode {
   const { value, error, reload } = loaded;

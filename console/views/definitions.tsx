@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { Cases, isLarge } from "../definitions/cases.tsx";
 import { Editor, type Saved } from "../definitions/editor.tsx";
 import { TEMPLATES } from "../definitions/templates.ts";
 import { Difference, Versions } from "../definitions/versions.tsx";
@@ -103,7 +104,11 @@ function One({ kind, name, query, onSaved, warnings }: Props & { name: string; w
         {(definition) => (
           <div class="split" key={definition.version}>
             <Panel title={`Version ${definition.version}`}>
-              <Editor kind={kind} name={name} initial={toYaml(definition)} onSaved={saved} />
+              {isLarge(definition) && !query.edit ? (
+                <Cases dataset={definition} />
+              ) : (
+                <Editor kind={kind} name={name} initial={toYaml(definition)} onSaved={saved} />
+              )}
             </Panel>
             <div class={query.from ? "stack first" : "stack"}>
               {query.from && query.to && <Difference kind={kind} name={name} from={query.from} to={query.to} />}
@@ -122,6 +127,7 @@ export function Definitions({ parts: [kind = "agents", name], query }: Place): V
     setLast(saved);
     go(path`#/definitions/${kind}/${saved.name}`);
   };
+  if (!Object.hasOwn(TEMPLATES, kind)) return <Empty title="There is no such page">Choose one from the menu.</Empty>;
   if (!name) return <List kind={kind} query={query} onSaved={onSaved} />;
   const warnings = last?.name === name ? last.warnings.map(({ message }) => message) : [];
   return <One kind={kind} name={name} query={query} onSaved={onSaved} warnings={warnings} />;

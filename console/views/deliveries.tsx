@@ -3,7 +3,7 @@ import { useAction, useGet } from "../loading.ts";
 import type { Place } from "../router.ts";
 import { api, type Page, path } from "../session.ts";
 import { Badge, type Column, Filter, Header, Pager, Table, Time } from "../ui/parts.tsx";
-import { Empty, Problem, When } from "../ui/states.tsx";
+import { Empty, NoMatch, Problem, When } from "../ui/states.tsx";
 
 interface Delivery {
   id: string;
@@ -43,12 +43,12 @@ export function Deliveries({ query }: Place): VNode {
           <span class="dim">{[event, error ?? response_status].filter(Boolean).join(": ")}</span>
         </span>
       ),
-      "wide wraps",
+      "wide",
     ],
-    ["Task", ({ task_id }) => task_id && <a href={path`#/tasks/${task_id}`}>Open</a>, "minor"],
+    ["Task", ({ task_id }) => task_id && <a href={path`#/tasks/${task_id}`}>Open task</a>],
     ["Attempts", ({ attempts }) => attempts, "number minor"],
     ["Next", ({ next_attempt_at }) => next_attempt_at && <Time at={next_attempt_at} />, "number minor"],
-    ["When", ({ created_at }) => <Time at={created_at} />, "number minor"],
+    ["When", ({ created_at }) => <Time at={created_at} />, "number"],
     ["", retry, "number"],
   ];
   return (
@@ -68,7 +68,9 @@ export function Deliveries({ query }: Place): VNode {
         {({ data, next_cursor }) => (
           <>
             {data.length > 0 ? (
-              <Table rows={data} columns={columns} keyOf={({ id }) => id} />
+              <Table rows={data} columns={columns} keyOf={({ id }) => id} stacks />
+            ) : direction || status ? (
+              <NoMatch view="deliveries" />
             ) : (
               <Empty title="No deliveries">
                 Define a <a href="#/definitions/triggers">trigger</a> to receive webhooks, or a{" "}

@@ -54,7 +54,7 @@ function NewEval(): VNode {
             <option value="agent">Agent</option>
             <option value="workflow">Workflow</option>
           </select>
-          <input name="subject" list="subjects" aria-label="Name" placeholder="name or name@3" size={14} required />
+          <input name="subject" list="subjects" aria-label="Name" placeholder="name or name@3" size={18} required />
           <input name="baseline" aria-label="Baseline" placeholder="Baseline, if any" size={14} />
           <label>
             <input name="trials" type="number" min={1} max={100} defaultValue="3" /> trials
@@ -86,7 +86,7 @@ function EvalList({ query }: Pick<Place, "query">): VNode {
         {({ data, next_cursor }) => (
           <>
             {data.length > 0 ? (
-              <Table rows={data} columns={columns} keyOf={({ id }) => id} />
+              <Table rows={data} columns={columns} keyOf={({ id }) => id} stacks />
             ) : (
               <Empty title="No evals yet">
                 Write a <a href="#/definitions/datasets">dataset</a>, or add a task to one from its page. Then run it

@@ -4,9 +4,10 @@ import type { InboxItem, Task } from "../../client/types.ts";
 import { useGet } from "../loading.ts";
 import type { Place } from "../router.ts";
 import { type Page, path } from "../session.ts";
+import { isGrade } from "../ui/exhibit.tsx";
 import { Filter, Header, Pager } from "../ui/parts.tsx";
 import { PendingCard } from "../ui/pending-card.tsx";
-import { Empty, When } from "../ui/states.tsx";
+import { Empty, NoMatch, When } from "../ui/states.tsx";
 
 const KINDS = ["approval", "review", "question", "client_tool", "unknown_outcome"];
 
@@ -33,7 +34,7 @@ export function Inbox({ query }: Place): VNode {
           {[item.agent ?? item.workflow, item.user].filter(Boolean).join(" for ")}
         </a>
       }
-      context={<Goal taskId={item.task_id} />}
+      context={!isGrade(item) && <Goal taskId={item.task_id} />}
       onSettled={() => setSettled((ids) => [...ids, item.id])}
     />
   );
@@ -50,7 +51,8 @@ export function Inbox({ query }: Place): VNode {
           return (
             <>
               {open.map(card)}
-              {open.length === 0 && (
+              {open.length === 0 && query.kind && <NoMatch view="inbox" />}
+              {open.length === 0 && !query.kind && (
                 <Empty title="Nothing is waiting">
                   Give a tool <code>approval: true</code>, and its calls will wait here for a person.
                 </Empty>

@@ -57,12 +57,14 @@ export function Keys({ query }: Place): VNode {
         <form class="stack pad" onSubmit={submitted(create)}>
           <div class="row">
             <input name="name" aria-label="Name" placeholder="Name" required />
-            <input name="tenant" aria-label="Tenant" placeholder="Tenant, for the admin key" />
-            {SCOPES.map((scope) => (
-              <label key={scope}>
-                <input type="checkbox" name={scope} defaultChecked={scope === "run" || scope === "read"} /> {scope}
-              </label>
-            ))}
+            <input name="tenant" aria-label="Tenant" placeholder="Tenant (admin key only)" size={24} />
+            <span class="row">
+              {SCOPES.map((scope) => (
+                <label key={scope}>
+                  <input type="checkbox" name={scope} defaultChecked={scope === "run" || scope === "read"} /> {scope}
+                </label>
+              ))}
+            </span>
             <button type="submit" class="primary" disabled={action.isBusy}>
               Make key
             </button>
@@ -75,7 +77,7 @@ export function Keys({ query }: Place): VNode {
         {({ data, next_cursor }) => (
           <>
             {data.length > 0 ? (
-              <Table rows={data} columns={columns} keyOf={({ id }) => id} />
+              <Table rows={data} columns={columns} keyOf={({ id }) => id} stacks />
             ) : (
               <Empty title="No keys yet">Make one for each service, so that the admin key stays with you.</Empty>
             )}

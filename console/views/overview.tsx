@@ -1,12 +1,12 @@
 import type { VNode } from "preact";
-import { type FigureSet, MEASURES } from "../figures.ts";
+import { type FigureSet, MEASURES, measuresOf } from "../figures.ts";
 import { count, words } from "../format.ts";
 import { useLoad } from "../loading.ts";
 import type { Place } from "../router.ts";
 import { api } from "../session.ts";
 import { Chart } from "../ui/chart.tsx";
 import { Badge, Figures, Filter, Header, Panel, Table } from "../ui/parts.tsx";
-import { Empty, When } from "../ui/states.tsx";
+import { Empty, NoMatch, When } from "../ui/states.tsx";
 
 const DAY_MS = 86_400_000;
 const LINES = 3;
@@ -55,7 +55,7 @@ function Charts({ since, until, groups }: Metrics): VNode {
       </div>
       {all.length > LINES && (
         <p class="dim">
-          The charts show the {LINES} busiest of {all.length} versions. Filter by agent to see another.
+          The charts show the {LINES} busiest of {all.length} versions. Filter by agent or workflow to see another.
         </p>
       )}
     </>
@@ -70,7 +70,7 @@ function Report(report: Metrics): VNode {
         <Figures
           items={[
             ["Runs", count(metrics.runs)],
-            ...MEASURES.map(([key, title, format]): [string, string] => [title, format(metrics[key])]),
+            ...measuresOf([metrics]).map(([key, title, format]): [string, string] => [title, format(metrics[key])]),
           ]}
         />
       </div>
@@ -117,14 +117,15 @@ function Report(report: Metrics): VNode {
 export function Overview({ query }: Place): VNode {
   const load = (): Promise<Metrics> => {
     const since = new Date(Date.now() - ((Number.parseInt(query.period ?? "", 10) || 7) - 1) * DAY_MS).toISOString();
-    return api.request("GET", "/v1/metrics", { query: { agent: query.agent, since } });
+    return api.request("GET", "/v1/metrics", { query: { agent: query.agent, workflow: query.workflow, since } });
   };
   const metrics = useLoad(JSON.stringify(query), load, 30_000);
   return (
     <>
       <Header title="Overview">
-        <span class="row push">
-          <Filter name="agent" query={query} />
+        <span class="row push filters">
+          {!query.workflow && <Filter name="agent" query={query} />}
+          {!query.agent && <Filter name="workflow" query={query} />}
           <Filter name="period" query={query} options={["1_day", "30_days", "90_days"]} any="7 days" />
         </span>
       </Header>
@@ -132,6 +133,8 @@ export function Overview({ query }: Place): VNode {
         {(report) =>
           report.metrics.runs ? (
             <Report {...report} />
+          ) : query.agent || query.workflow ? (
+            <NoMatch view="overview" />
           ) : (
             <Empty title="No run has ended in this period">
               Choose a longer one, or start a task in the <a href="#/playground">playground</a>.

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
-import type { Json } from "../../client/types.ts";
+import type { Json, TaskSummary } from "../../client/types.ts";
 import { listAll, useLoad } from "../loading.ts";
 import { go, type Place, withQuery } from "../router.ts";
-import { api, path } from "../session.ts";
+import { api, type Page, path } from "../session.ts";
 import { Composer } from "../task/composer.tsx";
 import { TaskPage } from "../task/page.tsx";
 import { NOTHING } from "../task/selection.ts";
@@ -18,10 +18,17 @@ interface Subject {
   labels: Record<string, number>;
 }
 
+/** What ran last comes first, since the first by name may be a helper that takes no messages from people. */
 async function subjects(): Promise<Subject[]> {
   const of = async (kind: Subject["kind"]): Promise<Subject[]> =>
     (await listAll<Subject>(`/v1/${kind}s`)).map((each) => ({ ...each, kind }));
-  return (await Promise.all([of("agent"), of("workflow")])).flat();
+  const [agents, workflows, latest] = await Promise.all([
+    of("agent"),
+    of("workflow"),
+    api.request<Page<TaskSummary>>("GET", "/v1/tasks", { query: { top_level: true, limit: 1 } }).catch(() => null),
+  ]);
+  const ranLast = ({ kind, name }: Subject): number => Number(latest?.data[0]?.[kind] === name);
+  return [...agents, ...workflows].sort((a, b) => ranLast(b) - ranLast(a));
 }
 
 function Start({ all, query }: { all: Subject[]; query: Place["query"] }): VNode {

@@ -6,7 +6,7 @@ import type { Place } from "../router.ts";
 import { type Page, path } from "../session.ts";
 import { TaskPage } from "../task/page.tsx";
 import { Badge, type Column, Filter, Header, Pager, Table, Time } from "../ui/parts.tsx";
-import { Empty, When } from "../ui/states.tsx";
+import { Empty, NoMatch, When } from "../ui/states.tsx";
 
 const STATUSES = ["running", "waiting", "completed", "stopped", "failed", "cancelled"];
 
@@ -26,12 +26,11 @@ const columns: Column<TaskSummary>[] = [
     "Agent",
     ({ agent, workflow, version, parent_id, eval_id }) =>
       `${parent_id ? "↳ " : eval_id ? "trial of " : ""}${agent ?? workflow}${version ? `@${version}` : ""}`,
-    "minor",
   ],
   ["User", ({ user }) => user, "minor"],
   ["Steps", ({ usage, workflow }) => (workflow ? "" : usage.steps), "number minor"],
   ["Tokens", ({ usage }) => count(usage.input_tokens + usage.output_tokens), "number minor"],
-  ["Cost", ({ usage }) => money(usage.cost_usd), "number minor"],
+  ["Cost", ({ usage }) => money(usage.cost_usd), "number"],
   [
     "Duration",
     ({ status, created_at, updated_at }) =>
@@ -50,9 +49,7 @@ function TaskList({ query }: Pick<Place, "query">): VNode {
   );
   const empty =
     Object.keys(query).length > 0 ? (
-      <Empty title="No task matches">
-        <a href="#/tasks">Clear the filters</a> to see them all.
-      </Empty>
+      <NoMatch view="tasks" />
     ) : (
       <Empty title="No tasks yet">
         Start one in the <a href="#/playground">playground</a>, or with <code>POST /v1/tasks</code>.
@@ -72,7 +69,7 @@ function TaskList({ query }: Pick<Place, "query">): VNode {
       <When loaded={page}>
         {({ data, next_cursor }) => (
           <>
-            {data.length === 0 ? empty : <Table rows={data} columns={columns} keyOf={({ id }) => id} />}
+            {data.length === 0 ? empty : <Table rows={data} columns={columns} keyOf={({ id }) => id} stacks />}
             <Pager next={next_cursor} query={query} />
           </>
         )}

@@ -282,6 +282,69 @@ describe.skipIf(skipped)("in Chromium", () => {
     await eventually(() => page.locator("canvas").count()).toBe(4);
   });
 
+  test("a person grades a trial from its conversation, and the eval gives their agreement with the judge", async () => {
+    const world = await reins.world({
+      script: ({ system }) => (system.includes("You grade") ? '{"reason":"Fine","score":1}' : "您好"),
+    });
+    await world.api.put("/v1/datasets/graded", [
+      { input: "在吗", graders: [{ judge: "Polite" }, { human: "Polite?" }] },
+    ]);
+    const { id } = await world.api.post("/v1/evals?wait=60", { dataset: "graded", agent: "agent" });
+    const page = await open(world, `evals/${id}`);
+    await page.locator(".figures a").click();
+    await shows(page.locator(".pending"), /Polite\?\s+在吗\s+您好/);
+    expect(await page.locator(".pending button").allInnerTexts()).toEqual(["Pass", "Fail"]);
+    await click(page, "Fail");
+    await shows(page.locator("main"), /Nothing matches/);
+    await page.goBack();
+    await shows(page.locator("main"), /kappa 0\.00 over 1[\s\S]*p95 cost/);
+  });
+
+  test("the playground offers what ran last, a question needs an answer, and Chinese bold text is bold", async () => {
+    const world = await reins.world({
+      script: steps(call("ask_user", { question: "哪一个？", options: ["甲", "乙"] }), "**注意：**请看"),
+      agent: { tools: ["ask_user"] },
+    });
+    await world.api.put("/v1/agents/a-helper", world.agent);
+    const { id } = await world.run();
+    await eventually(async () => (await world.api.get("/v1/tasks")).data).toHaveLength(1);
+    const page = await open(world, "playground");
+    expect(await page.getByLabel("Agent or workflow").inputValue()).toBe("agents/agent");
+    await page.goto(`${reins.url}/#/tasks/${id}`);
+    await click(page, "Answer");
+    await shows(page.getByRole("alert"), /Write an answer/);
+    await click(page, "乙");
+    await eventually(() => page.locator(".prose strong").first().innerText()).toBe("注意：");
+    expect(results(world.requests.at(-1))[0]).toContain("乙");
+  });
+
+  test("a filter keeps the focus and follows the URL, and a phone shows every key's button", async () => {
+    const world = await reins.world();
+    const page = await open(world, "overview", { viewport: { width: 375, height: 700 } });
+    const field = page.getByLabel("workflow", { exact: true });
+    await field.fill("none");
+    await page.keyboard.press("Enter");
+    await shows(page.locator("main"), /Nothing matches/);
+    expect(await field.evaluate((element) => element === document.activeElement)).toBe(true);
+    await page.getByRole("link", { name: "Clear the filters" }).click();
+    await eventually(() => field.inputValue()).toBe("");
+    await page.goto(`${reins.url}/#/keys`);
+    const { x, width } = await page.getByRole("button", { name: "Revoke" }).boundingBox();
+    expect(x + width).toBeLessThan(375);
+  });
+
+  test("a large dataset is listed in part, and is edited only on request", async () => {
+    const world = await reins.world();
+    await world.api.put(
+      "/v1/datasets/large",
+      Array.from({ length: 301 }, (_, index) => ({ input: `Case ${index}` })),
+    );
+    const page = await open(world, "definitions/datasets/large");
+    await shows(panel(page, "Version 1"), /The first 50 of 301 cases[\s\S]*Case 49$/);
+    await page.getByRole("link", { name: "edit it here" }).click();
+    expect(await page.getByLabel("YAML").inputValue()).toContain("Case 300");
+  });
+
   test("a running task is cancelled, and a failed one resumed", async () => {
     const world = await reins.world({ script: () => ({ status: 401 }) });
     const page = await open(world, `tasks/${(await world.run()).id}`);
