@@ -248,7 +248,8 @@ class Simulation {
     must(TOOLS[tool].effect !== "write" || !this.applied.has(op), `the write ${tool} was repeated`);
     this.applied.set(op, tool);
     const text = `Result ${op}. ${"Some words. ".repeat(random.pick([0, 40, 400]))}`;
-    return () => new Response(text, { status: random.chance(0.07) ? 500 : 200 });
+    // Some calls fail at every attempt, which chance alone would hardly ever bring about.
+    return () => new Response(text, { status: op % 13 === 0 || random.chance(0.07) ? 500 : 200 });
   }
 
   async #command(command) {
