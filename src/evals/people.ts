@@ -98,6 +98,19 @@ export async function settleGrade(
   });
 }
 
+/** Takes a cancelled eval's items out of the inbox. Two statements, however many trials wait. */
+export function withdrawGrades(evalId: string): [Statement, Statement] {
+  const withdrawn: Grade = { kind: "human", status: "error", detail: "The eval was cancelled." };
+  const asked = sql`eval_id = ${evalId} AND outcome != 'running' AND due_at IS NOT NULL
+    AND EXISTS (SELECT 1 FROM evals WHERE id = ${evalId} AND status = 'cancelled')`;
+  return [
+    sql`DELETE FROM pending WHERE task_id IN (SELECT ${gradingKey("")} || task_id FROM eval_trials WHERE ${asked})`,
+    sql`UPDATE eval_trials SET due_at = NULL, outcome = iif(outcome = 'pending', 'error', outcome), grades = (
+      SELECT json_group_array(json(iif(value ->> 'status' = 'pending', ${JSON.stringify(withdrawn)}, value))) FROM json_each(grades))
+      WHERE ${asked}`,
+  ];
+}
+
 /** Silence is no verdict on the agent, so it counts as an error. */
 export function expireGrades(db: Database, evalId: string, position: number): Promise<unknown> {
   const expired: Grade = {

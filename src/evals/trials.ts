@@ -15,7 +15,7 @@ import { treeAccount } from "./account.ts";
 import { caseBody, withShared } from "./datasets.ts";
 import { sumsOf } from "./figures.ts";
 import { grade, outcomeOf } from "./graders.ts";
-import { askPeople, expireGrades, GRADE_EXPIRES_MS } from "./people.ts";
+import { askPeople, expireGrades, GRADE_EXPIRES_MS, withdrawGrades } from "./people.ts";
 import { CHECK_MS, claimTrials, type Plan, planOf, runningTrials, trialTaskId } from "./store.ts";
 import { COUNTS, type RunSummary, type Summary } from "./tally.ts";
 import type { Grade } from "./views.ts";
@@ -188,9 +188,11 @@ export async function advanceTrial(services: Services, evalId: string, position:
 }
 
 export async function cancelEval(services: Services, evalId: string): Promise<void> {
-  const [, running] = await services.db.batch<[never, { position: number }]>([
-    sql`UPDATE evals SET status = 'cancelled', ended_at = ${Date.now()} WHERE id = ${evalId} AND status = 'running'`,
+  const isWaiting = sql`status = 'completed' AND EXISTS (SELECT 1 FROM eval_trials WHERE eval_id = ${evalId} AND outcome = 'pending')`;
+  const [, running] = await services.db.batch<[never, { position: number }, never, never]>([
+    sql`UPDATE evals SET status = 'cancelled', ended_at = ${Date.now()} WHERE id = ${evalId} AND (status = 'running' OR ${isWaiting})`,
     sql`SELECT position FROM ${runningTrials(evalId)}`,
+    ...withdrawGrades(evalId),
   ]);
   await each(running, ({ position }) => advanceTrial(services, evalId, position));
 }

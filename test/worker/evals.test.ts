@@ -365,6 +365,25 @@ describe("an eval", () => {
     });
   });
 
+  test("that waits for people is cancelled with its inbox items, and one that has ended stays as it is", async () => {
+    const world = await reins.world();
+    const cancel = ({ id }) => world.api.post(`/v1/evals/${id}/cancel`, {});
+    const ended = await evaluate(world, numbered(1));
+    expect(await cancel(ended)).toMatchObject({ status: "completed", passed: true });
+    const run = await evaluate(world, numbered(2, { graders: [{ human: "Good?" }] }));
+    await world.settle((await world.api.get("/v1/pending")).data[0], { action: "approve" });
+    expect(await cancel(run)).toMatchObject({
+      status: "cancelled",
+      passed: false,
+      progress: { passed: 1, error: 1, pending: 0 },
+    });
+    expect((await world.api.get("/v1/pending")).data).toEqual([]);
+    expect((await resultsOf(world, run)).map(statuses).sort()).toEqual([
+      ["passed", "error"],
+      ["passed", "passed"],
+    ]);
+  });
+
   test("is deleted with its results and its inbox items, but not while it runs or is a baseline", async () => {
     const world = await reins.world();
     const remove = ({ id }, api = world.api) => api.send("DELETE", `/v1/evals/${id}`);
