@@ -49,11 +49,13 @@ addEventListener("beforeunload", (event) => drafts.size > 0 && event.preventDefa
 export function Editor({
   kind,
   name,
+  version,
   initial,
   onSaved,
 }: {
   kind: string;
   name?: string;
+  version?: number;
   initial: string;
   onSaved(saved: Saved): void;
 }): VNode {
@@ -86,6 +88,8 @@ export function Editor({
       if (taken && !taken.archived)
         throw new Error(`'${taken.name}' exists already. Choose another name, or open it from the list.`);
       const saved = await api.request<Saved>("PUT", address, { body: draft.value });
+      // An edit of comments or layout alone makes no version, so nothing else would clear it.
+      if (saved.version === version) setText(initial);
       drafts.delete(origin);
       onSaved(saved);
     });

@@ -107,7 +107,13 @@ function One({ kind, name, query, onSaved, warnings }: Props & { name: string; w
               {isLarge(definition) && !query.edit ? (
                 <Cases dataset={definition} />
               ) : (
-                <Editor kind={kind} name={name} initial={toYaml(definition)} onSaved={saved} />
+                <Editor
+                  kind={kind}
+                  name={name}
+                  version={definition.version}
+                  initial={toYaml(definition)}
+                  onSaved={saved}
+                />
               )}
             </Panel>
             <div class={query.from ? "stack first" : "stack"}>

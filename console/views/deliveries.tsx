@@ -45,7 +45,7 @@ export function Deliveries({ query }: Place): VNode {
       ),
       "wide",
     ],
-    ["Task", ({ task_id }) => task_id && <a href={path`#/tasks/${task_id}`}>Open task</a>],
+    ["Task", ({ task_id }) => task_id && <a href={path`#/tasks/${task_id}`}>Open</a>],
     ["Attempts", ({ attempts }) => attempts, "number minor"],
     ["Next", ({ next_attempt_at }) => next_attempt_at && <Time at={next_attempt_at} />, "number minor"],
     ["When", ({ created_at }) => <Time at={created_at} />, "number"],

@@ -208,6 +208,10 @@ describe.skipIf(skipped)("in Chromium", () => {
   test("a definition shows its fault on its line, and is saved, compared, promoted and restored", async () => {
     const world = await reins.world();
     const page = await open(world, "definitions/agents/agent");
+    const stored = await page.getByLabel("YAML").inputValue();
+    await page.getByLabel("YAML").fill(`${stored}# A comment\n`);
+    await click(page, "Save");
+    await eventually(() => page.getByLabel("YAML").inputValue()).toBe(stored);
     await page.getByLabel("YAML").fill("instructions: [a\n");
     await shows(page.getByRole("alert"), /^Line 1/);
     await page.getByLabel("YAML").fill("instructions: Be brief.\nlimits:\n  max_step: 3\n");
