@@ -29,7 +29,8 @@ def before_call(context, case, kwargs):
         return
     if case.operation.path == "/mcp":
         case.headers["Accept"] = "application/json, text/event-stream"
-        case.body = {**example["body"], "params": {**example["body"]["params"], "arguments": {"input": case.body}}}
+        if not isinstance(case.body, bytes):
+            case.body = {**example["body"], "params": {**example["body"]["params"], "arguments": {"input": case.body}}}
     case.path_parameters = dict(example["params"])
     for given, known in ((case.query, example["query"]), (case.body, example.get("body"))):
         if hasattr(given, "pop") and hasattr(given, "get") and isinstance(known, dict):
