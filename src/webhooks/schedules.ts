@@ -7,6 +7,8 @@ import { fire } from "./fire.ts";
 
 const TRIGGERS_A_MINUTE = 50;
 const TIMES_A_TRIGGER = 5;
+/** If all went at once, a tick that ran out of D1 calls would finish none, and so would each tick after it. */
+const AT_ONCE = 5;
 /** After a longer outage only the first missed time fires, and then those of the last hour. */
 const CATCH_UP_MS = 3_600_000;
 const MINUTE_MS = 60_000;
@@ -60,7 +62,11 @@ export async function fireSchedules(services: Services): Promise<void> {
     sql`SELECT t.*, s.spec AS known_spec, s.next_at FROM (${scheduled}) t LEFT JOIN schedules s USING (tenant, name)
       WHERE s.spec IS NOT t.spec OR s.next_at <= ${now} ORDER BY s.next_at LIMIT ${TRIGGERS_A_MINUTE}`,
   ]);
-  const outcomes = await Promise.allSettled(due.map((each) => advance(services, each, now)));
+  const outcomes: PromiseSettledResult<void>[] = [];
+  for (let start = 0; start < due.length; start += AT_ONCE) {
+    const some = due.slice(start, start + AT_ONCE);
+    outcomes.push(...(await Promise.allSettled(some.map((each) => advance(services, each, now)))));
+  }
   const failure = outcomes.find((outcome) => outcome.status === "rejected");
   if (failure) throw failure.reason;
 }

@@ -67,13 +67,17 @@ test("records the stored formats", async () => {
   const waiting = await world.run({ input: "Use find refund" });
   const flow = await world.run({ agent: undefined, workflow: "flow", input: "Use refund" });
   await eventually(() => reins.d1("SELECT id FROM tasks WHERE due_at < ?", Date.now() + 86_400_000)).toEqual([]);
+  world.handlers.hook = () => new Response(null, { status: 503 });
+  const unheard = await world.run({ input: "Use find" });
+  // Its second attempt is followed by a gap of minutes, in which it is recorded.
+  await eventually(async () => (await api.get(`/v1/deliveries?task_id=${unheard.id}`)).data[0]?.attempts).toBe(2);
   const running = await world.start({ input: "Use find pay" });
   await held.reached;
   const { seq } = await api.get(`/v1/tasks/${running.id}`);
   await eventually(() => reins.d1("SELECT seq FROM tasks WHERE id = ?", running.id)).toEqual([{ seq }]);
   expect((await world.events(finished.id)).map(({ type }) => type)).toContain("context.compacted");
 
-  const names = { finished: finished.id, waiting: waiting.id, running: running.id, flow: flow.id };
+  const names = { finished: finished.id, waiting: waiting.id, running: running.id, flow: flow.id, unheard: unheard.id };
   const paths = [
     ...Object.values(names).flatMap((id) =>
       ["", "/events?limit=1000", "/trace"].map((view) => `/v1/tasks/${id}${view}`),

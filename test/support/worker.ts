@@ -12,7 +12,10 @@ const hooks = {
   hurry: true,
   /** By tenant or object: `{commit, when}` resets the object at its nth commit, and `every` at each nth. */
   crashes: {},
-  /** Statements that match fail, or hang until the fault is lifted. `first` looks only at a batch's first. */
+  /**
+   * Statements that match fail, or hang until the fault is lifted. `first` looks only at a batch's first, and `allow`
+   * lets that many calls through before.
+   */
   d1: null,
   dropAlarms: false,
 };
@@ -27,6 +30,7 @@ async function passFault(name, queries) {
     hooks.d1 &&
     (hooks.d1.binding ?? name) === name &&
     queries.slice(0, hooks.d1.first ? 1 : undefined).some((query) => new RegExp(hooks.d1.match).test(query));
+  if (applies() && hooks.d1.allow-- > 0) return;
   held += 1;
   for (let waited = 0; applies() && hooks.d1.hang && waited < 30_000; waited += 20) await scheduler.wait(20);
   held -= 1;

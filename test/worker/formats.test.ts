@@ -71,4 +71,12 @@ describe.each(readdirSync(FORMATS).filter((name) => /^\d+$/.test(name)))("format
     expect((await world.settle(item, { action: "answer" })).output).toBe("完成: find, pay");
     expect(world.sent("pay")).toEqual([]);
   });
+
+  test("a webhook that was still owed is sent, under the id that it had", async () => {
+    const { id } = it.replies["/v1/deliveries"].data.find(({ task_id }) => task_id === it.unheard);
+    await reins.skip(600_000);
+    await reins.control({ op: "sweep" });
+    const heard = () => it.world.sent("hook").filter(({ args }) => args.data.id === it.unheard);
+    await eventually(() => heard().map(({ headers }) => headers["webhook-id"])).toEqual([id]);
+  });
 });

@@ -234,6 +234,29 @@ describe("the cron", () => {
     await world.api.delete("/v1/triggers/daily");
   });
 
+  test("schedules that need more D1 calls than one tick may make get through over several", async () => {
+    const world = await reins.world();
+    await reins.skip(1440 * MINUTE - ((await now()) % (1440 * MINUTE)));
+    const names = Array.from({ length: 15 }, (_, index) => `/v1/triggers/at-one-${index}`);
+    for (const name of names) await world.api.put(name, { agent: "agent", cron: "0 1 * * *", input: "Go" });
+    await reins.skip(61 * MINUTE);
+    for (let minute = 0; minute < 3; minute++) {
+      await reins.set({ d1: { match: "INSERT INTO (schedules|deliveries)", allow: 10 } });
+      await tick().catch(() => {});
+    }
+    await reins.set({ d1: null });
+    const movedOn = await reins.d1(
+      "SELECT name FROM schedules WHERE tenant = ? AND next_at > ?",
+      world.tenant,
+      await now(),
+    );
+    expect(movedOn).toHaveLength(15);
+    expect(await fired(world)).toHaveLength(15);
+    for (const name of names) await world.api.delete(name);
+    // The refused calls were counted too.
+    await reins.control({ op: "peaks" });
+  });
+
   test("a log entry leaves after 30 days, and not before", async () => {
     const world = await reins.world();
     await (await trigger(reins, world, { when: "false" }))({});
