@@ -1,4 +1,5 @@
 // Generates documents, and claims about them that are honest or invented. Nothing here comes from a model.
+import { seeded } from "../random.ts";
 
 export interface Case {
   language: "English" | "Chinese";
@@ -118,10 +119,6 @@ function casesOf(language: Case["language"], below: (limit: number) => number): 
 
 /** Each round is one case of every kind in each language. */
 export function generateCases(seed: number, rounds: number): Case[] {
-  let state = seed;
-  const below = (limit: number): number => {
-    state = (Math.imul(state, 1_664_525) + 1_013_904_223) >>> 0;
-    return Math.floor((state / 2 ** 32) * limit);
-  };
+  const { below } = seeded(seed);
   return Array.from({ length: rounds }, () => [...casesOf("English", below), ...casesOf("Chinese", below)]).flat();
 }
