@@ -74,9 +74,14 @@ const ROLES: Record<string, (turn: Turn) => ScriptReply> = {
 /** Undefined for a request from any other agent. */
 export function teamsScript({ system, messages }: SeenRequest): ScriptReply | undefined {
   const [, reply] = Object.entries(ROLES).find(([role]) => system.includes(`You are ${role}.`)) ?? [];
-  return reply?.({
-    input: messages[0]?.text.split("\n\n<context>")[0] ?? "",
-    results: messages.filter(({ role }) => role === "tool").map(({ text }) => text),
-    wasSentBack: messages.some(({ text }) => text.includes("Your result was sent back")),
-  });
+  try {
+    return reply?.({
+      input: messages[0]?.text.split("\n\n<context>")[0] ?? "",
+      results: messages.filter(({ role }) => role === "tool").map(({ text }) => text),
+      wasSentBack: messages.some(({ text }) => text.includes("Your result was sent back")),
+    });
+  } catch (error) {
+    if (!(error instanceof SyntaxError)) throw error;
+    return "As a stand-in, I can read only the JSON that this agent's workflow sends it. Run the workflow, or use a real model.";
+  }
 }
