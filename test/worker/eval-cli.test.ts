@@ -51,6 +51,10 @@ test("the same version twice passes, and a worse one fails with its cases in JUn
   expect(report).toContain('tests="6" failures="6" errors="0"');
   expect(report).toContain("No &#60;b&#62; &#38; &#34;\ufffd");
   expect((await reinsEval(world, /eval_\w+/.exec(worse.out)[0])).out).toBe(worse.out);
+  expect(await reinsEval(world, "cases", "--agent", "agent")).toMatchObject({
+    code: 0,
+    out: expect.stringContaining("PASSED, though 5 of the trials failed"),
+  });
   writeFileSync(join(folder, "cases.xlsx"), "");
   for (const [args, message] of [
     [[/eval_\w+/.exec(same.out)[0], "--min-pass-rate", "1"], "cannot change an eval"],
