@@ -43,6 +43,8 @@ export class Outbox {
   #gatheringSince: number | undefined;
   /** The row was last written while an errand was owed. */
   #rowAwaitsErrands = false;
+  /** The sender of a letter has undertaken to mark the row as due, since it was last written from here. */
+  #isRowLent = false;
   #flushing: Promise<void> | null = null;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -66,6 +68,13 @@ export class Outbox {
   /** The row is due for errands that are done. Left so, it would take the sweep's time from tasks that need it. */
   get isRowOutdated(): boolean {
     return this.#rowAwaitsErrands && this.#errandsDueAt() === null;
+  }
+
+  /** False when another sender is already marking the row as due, so that a wide fan-in writes it once. */
+  lendRow(): boolean {
+    const isFirst = !this.#isRowLent;
+    this.#isRowLent = true;
+    return isFirst;
   }
 
   /** Hands its timer over to the alarm, which must fire at the time that this gives. */
@@ -153,8 +162,12 @@ export class Outbox {
     }
     const spans = records.length > 0 ? [writeSpans(state.task, records)] : [];
     // The row stays due while spans are owed, so that the sweep covers a lost alarm here too.
-    const index = (owed: boolean): Statement[] =>
-      writeIndex(indexEntry(state, owed ? Date.now() : earliest(dueAt(state, Date.now()), this.#errandsDueAt())));
+    const index = (owed: boolean): Statement[] => {
+      this.#isRowLent = false;
+      return writeIndex(
+        indexEntry(state, owed ? Date.now() : earliest(dueAt(state, Date.now()), this.#errandsDueAt())),
+      );
+    };
 
     if (traces === db || spans.length === 0) {
       await db.batch([...spans, ...runs, ...index(through < state.seq)]);

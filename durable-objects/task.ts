@@ -74,6 +74,19 @@ export class TaskBase extends DurableObject<Env> implements TaskObject {
     return this.#view((state) => ok(letter.type === "report" ? relayOf(state) : null));
   }
 
+  async post(letter: Letter): Promise<Result<IndexEntry | null>> {
+    const { journal, outbox } = this.#engine;
+    const before = journal.state()?.seq;
+    const delivered = await this.deliver(letter);
+    if (!delivered.ok) return delivered;
+    return this.#view((state) => {
+      const due = this.#engine.dueAt();
+      // A letter that changes nothing is a copy, and the first one's sender may not have kept the row.
+      const isCopy = state.seq === before;
+      return ok(due !== null && (isCopy || outbox.lendRow()) ? indexEntry(state, due) : null);
+    });
+  }
+
   async read(waitMs: number): Promise<Result<TaskView>> {
     const until = Date.now() + waitMs;
     while (this.#engine.isRunning && Date.now() < until) await this.#engine.rests.next(until);
@@ -138,6 +151,8 @@ export class TaskBase extends DurableObject<Env> implements TaskObject {
     if (exists || (options.evenIfAbsent && !this.#receipts.isErased()))
       engine.erase(() => this.#receipts.replaceWithTombstone());
     else if (engine.owesNothing) return noTask();
+    // An erased task has no row for the sweep to find, so only a repeated request makes up for a lost alarm.
+    else if (!engine.isDriving) engine.arm(Date.now());
 
     const until = Date.now() + ERASE_WAIT_MS;
     if (engine.outbox.isFlushing) await engine.outbox.flush();

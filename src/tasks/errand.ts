@@ -1,6 +1,7 @@
 import type { ToolContext } from "../tools/context.ts";
 import type { Parcel } from "../webhooks/announce.ts";
 import type { LogEntry } from "../webhooks/deliveries.ts";
+import type { IndexEntry } from "./task-index.ts";
 
 /**
  * Work that a task owes the world after an event. It is stored in the event's transaction, and tried until it is
@@ -9,6 +10,7 @@ import type { LogEntry } from "../webhooks/deliveries.ts";
 export type Errand =
   | { kind: "to_child"; seq: number }
   | { kind: "to_parent" }
+  | { kind: "index"; entry: IndexEntry }
   | { kind: "cache"; seq: number }
   | { kind: "memory"; run: number; seq: number }
   | { kind: "erased"; tenant: string; parent: string; child: string }

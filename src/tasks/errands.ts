@@ -5,7 +5,7 @@ import { hasEnded } from "../agent/statechart.ts";
 import { JUDGE_ATTEMPTS, MAX_JUDGE_SAMPLES } from "../evals/graders.ts";
 import { advanceTrial } from "../evals/trials.ts";
 import type { Services } from "../services.ts";
-import { REPORTED } from "../teams/letters.ts";
+import { REPORTED, relayOf } from "../teams/letters.ts";
 import { ancestorsOf } from "../teams/lineage.ts";
 import { writeToChild, writeToParent } from "../teams/send.ts";
 import { announce, mayHaveListeners } from "../webhooks/announce.ts";
@@ -14,6 +14,7 @@ import { sendWebhook } from "../webhooks/send.ts";
 import { writeCached } from "../workflows/cache.ts";
 import type { Errand, ErrandContext, Queued } from "./errand.ts";
 import { remember } from "./remember.ts";
+import { writeIndex } from "./task-index.ts";
 import { withTask } from "./task-object.ts";
 
 /** The errands that an event calls for. `state` is the state after it. */
@@ -58,7 +59,9 @@ export function termsOf({ kind }: Errand): { attempts: number; subrequests: numb
   // A webhook keeps its own schedule, and throws only while storage fails.
   if (kind === "webhook") return { attempts: Number.POSITIVE_INFINITY, subrequests: 3 };
   if (kind === "trial") return { attempts: 10, subrequests: JUDGE_ATTEMPTS * MAX_JUDGE_SAMPLES };
-  return kind === "memory" ? { attempts: 30, subrequests: 6 } : { attempts: Number.POSITIVE_INFINITY, subrequests: 0 };
+  if (kind === "memory") return { attempts: 30, subrequests: 6 };
+  const callsD1 = kind === "index" || kind === "cache" || kind === "log_delivery";
+  return { attempts: Number.POSITIVE_INFINITY, subrequests: Number(callsD1) };
 }
 
 async function keepOutput({ state, journal, services }: ErrandContext, seq: number): Promise<void> {
@@ -71,27 +74,31 @@ async function keepOutput({ state, journal, services }: ErrandContext, seq: numb
 export async function runErrand(errand: Errand, services: Services, context: ErrandContext | null): Promise<Queued[]> {
   if (errand.kind === "announce") return context ? announce(context, errand.seq) : [];
   if (errand.kind === "webhook") return context ? sendWebhook(context, errand) : [];
+  if (errand.kind === "to_child") return context ? writeToChild(context, errand.seq) : [];
+  if (errand.kind === "to_parent")
+    return context ? writeToParent(services, context.state.task.tenant, relayOf(context.state)) : [];
+  if (errand.kind === "erased")
+    return writeToParent(services, errand.tenant, {
+      to: errand.parent,
+      letter: { type: "erased", child: errand.child },
+    });
   await finish(errand, services, context);
   return [];
 }
 
 async function finish(errand: Errand, services: Services, context: ErrandContext | null): Promise<void> {
   if (errand.kind === "erase_child") {
-    // A child that has the erasure stored finishes it by itself.
-    await withTask(services.env, errand.tenant, errand.child, (child) => child.erase({ evenIfAbsent: true }));
-    return;
-  }
-  if (errand.kind === "erased") {
-    const { tenant, parent, child } = errand;
-    await withTask(services.env, tenant, parent, (task) => task.deliver({ type: "erased", child }));
+    const erased = await withTask(services.env, errand.tenant, errand.child, (child) =>
+      child.erase({ evenIfAbsent: true }),
+    );
+    if (!erased.ok && erased.problem.code === "storage_unavailable") throw new Error(erased.problem.message);
     return;
   }
   if (!context) return;
   switch (errand.kind) {
-    case "to_child":
-      return writeToChild(context, errand.seq);
-    case "to_parent":
-      return writeToParent(context);
+    case "index":
+      await services.db.batch(writeIndex(errand.entry));
+      return;
     case "trial":
       return advanceTrial(services, errand.eval_id, errand.position);
     case "cache":

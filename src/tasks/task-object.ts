@@ -40,6 +40,8 @@ export interface TaskObject {
   account(chars: number): Promise<Result<Account>>;
   /** Stores a letter from a parent or a child. It fails only when the task is gone. */
   deliver(letter: Letter): Promise<Result<Relay | null>>;
+  /** As `deliver`, for a sender that will write the row which it may be given, so that the sweep covers the new alarm. */
+  post(letter: Letter): Promise<Result<IndexEntry | null>>;
   /** What a fork from this step begins with. */
   history(step: number, replacesInput: boolean): Promise<Result<History>>;
   /** The id of the task at the top of its tree. */

@@ -1,9 +1,11 @@
 import type { RecordedOf } from "../agent/events.ts";
 import { pinnedOf, type TaskState } from "../agent/state.ts";
 import { own } from "../common/json.ts";
-import type { ErrandContext } from "../tasks/errand.ts";
+import { ok, type Result } from "../common/result.ts";
+import type { Services } from "../services.ts";
+import type { ErrandContext, Queued } from "../tasks/errand.ts";
 import { withTask } from "../tasks/task-object.ts";
-import { type Letter, relayOf } from "./letters.ts";
+import type { Letter, Relay } from "./letters.ts";
 import { pathOf, rootOf } from "./lineage.ts";
 import { childErased } from "./receive.ts";
 
@@ -34,19 +36,32 @@ function assignLetter(state: TaskState, event: RecordedOf<"child.assigned">): Le
   return { type: "assign", task, assignment: { ...event.assignment, frozen: member.frozen }, input: event.input };
 }
 
-/** Sends a child the letter that the event `seq` calls for. */
-export async function writeToChild({ state, journal, services, record }: ErrandContext, seq: number): Promise<void> {
-  const event = journal.event(seq);
-  if (event?.type !== "child.assigned" && event?.type !== "child.dismissed") return;
-  const letter =
-    event.type === "child.assigned" ? assignLetter(state, event) : ({ type: "dismiss", how: event.how } as const);
-  if (!letter) return;
-  const delivered = await withTask(services.env, state.task.tenant, event.child, (child) => child.deliver(letter));
-  const events = delivered.ok ? [] : childErased(state, event.child);
-  if (events.length > 0) record(...events);
+/** Gives the errand that marks the receiver's row as due, in a lane of its own so that no letter waits on D1. */
+async function post({ env }: Services, tenant: string, to: string, letter: Letter): Promise<Result<Queued[]>> {
+  const posted = await withTask(env, tenant, to, (task) => task.post(letter));
+  if (!posted.ok) return posted;
+  const lane = `index ${to}`;
+  return ok(posted.value ? [{ key: lane, lane, errand: { kind: "index", entry: posted.value } }] : []);
 }
 
-export async function writeToParent({ state, services }: ErrandContext): Promise<void> {
-  const relay = relayOf(state);
-  if (relay) await withTask(services.env, state.task.tenant, relay.to, (parent) => parent.deliver(relay.letter));
+/** Sends a child the letter that the event `seq` calls for. */
+export async function writeToChild(
+  { state, journal, services, record }: ErrandContext,
+  seq: number,
+): Promise<Queued[]> {
+  const event = journal.event(seq);
+  if (event?.type !== "child.assigned" && event?.type !== "child.dismissed") return [];
+  const letter =
+    event.type === "child.assigned" ? assignLetter(state, event) : ({ type: "dismiss", how: event.how } as const);
+  if (!letter) return [];
+  const posted = await post(services, state.task.tenant, event.child, letter);
+  if (posted.ok) return posted.value;
+  const events = childErased(state, event.child);
+  if (events.length > 0) record(...events);
+  return [];
+}
+
+export async function writeToParent(services: Services, tenant: string, relay: Relay | null): Promise<Queued[]> {
+  const posted = relay && (await post(services, tenant, relay.to, relay.letter));
+  return posted?.ok ? posted.value : [];
 }

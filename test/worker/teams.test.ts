@@ -324,3 +324,55 @@ test("a child recalls only its pools, and writes memory only once its result is 
   await eventually(() => drafts("bob")).toEqual(["draft 3"]);
   expect(await drafts("ann")).toEqual([]);
 });
+
+describe("a lost alarm", () => {
+  const row = async (id) => (await reins.d1("SELECT seq, due_at FROM tasks WHERE id = ?", id))[0];
+  async function sweep() {
+    await reins.set({ dropAlarms: false });
+    await reins.skip(180_000);
+    await reins.control({ op: "sweep" });
+  }
+
+  test("of a new child is made up for by the sweep", async () => {
+    const first = gate();
+    const lead = { agents: ["helper"], reply: steps(first.hold(hand("helper")), tell) };
+    const world = await team({ agents: { helper: () => "Done", lead } });
+    const { id } = await world.start({ agent: "lead" });
+    await first.reached;
+    await reins.set({ dropAlarms: true });
+    first.open();
+    await eventually(() => reins.d1("SELECT status FROM tasks WHERE parent_id = ?", id)).toEqual([
+      { status: "running" },
+    ]);
+    expect(world.asked("helper")).toEqual([]);
+    await sweep();
+    expect((await world.rest(id)).output).toBe("Done");
+  });
+
+  test("of a parent that has its child's result is too", async () => {
+    const slow = gate();
+    const world = await team({ agents: { helper: slow.hold("Done"), lead: boss("helper") } });
+    const { id } = await world.start({ agent: "lead" });
+    await slow.reached;
+    await eventually(async () => (await world.object(id, "state")).alarm_in_ms).toBeGreaterThan(180_000);
+    const before = await row(id);
+    await reins.set({ dropAlarms: true });
+    slow.open();
+    await eventually(async () => (await row(id)).due_at).toBeLessThan(before.due_at);
+    await sweep();
+    expect((await world.rest(id)).output).toBe("Done");
+  });
+
+  test("does not keep a child from being erased, once the request is repeated", async () => {
+    const world = await team({ agents: { helper: () => "Done", lead: boss("helper") } });
+    const { id } = await world.run({ agent: "lead" });
+    const children = () => reins.d1("SELECT due_at FROM tasks WHERE parent_id = ?", id);
+    await eventually(children).toEqual([{ due_at: null }]);
+    await eventually(async () => (await row(id)).due_at).toBe(null);
+    await reins.set({ dropAlarms: true });
+    expect((await world.api.send("DELETE", `/v1/tasks/${id}`)).status).toBe(503);
+    await reins.set({ dropAlarms: false });
+    expect((await world.api.send("DELETE", `/v1/tasks/${id}`)).status).toBe(200);
+    expect(await children()).toEqual([]);
+  });
+});
