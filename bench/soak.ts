@@ -63,9 +63,16 @@ export interface Soaked extends Audit {
   peaks: Server["peaks"];
 }
 
-export async function runSoak(seed: string, tasks: number, kills: number): Promise<Soaked> {
+interface Size {
+  tasks: number;
+  kills: number;
+  /** The share of alarms that never fire. Each holds its task up for over two minutes. */
+  lostAlarms: number;
+}
+
+export async function runSoak(seed: string, { tasks, kills, lostAlarms }: Size): Promise<Soaked> {
   const world = await startWorld(seed);
-  const server = await startServer(await bundle("bench/workers/faulty.ts"), world.modelUrl, seed);
+  const server = await startServer(await bundle("bench/workers/faulty.ts"), world.modelUrl, seed, lostAlarms);
   const decided = new Map<string, string>();
   let isOver = false;
   const every = async (ms: number, work: () => Promise<unknown>): Promise<void> => {
@@ -98,10 +105,11 @@ export async function runSoak(seed: string, tasks: number, kills: number): Promi
       every(700, () => workInbox(server, world, decided)),
       every(3000, () => server.call("POST", "/soak/cron")),
     ]);
-    const { kills: killed, resets, d1_errors } = server.counts;
+    const { kills: killed, resets, d1_errors, lost_alarms } = server.counts;
     const injected = {
       "Server kills": killed,
       "Object resets": resets,
+      "Lost alarms": lost_alarms,
       "D1 errors": d1_errors,
       ...Object.fromEntries([...world.injected].sort()),
       Cancels: jobs.filter(({ cancelled }) => cancelled).length,
@@ -117,7 +125,11 @@ export async function runSoak(seed: string, tasks: number, kills: number): Promi
 
 export const soak: Suite = async ({ seed = randomHex(4) }) => {
   console.log(`Seed ${seed}. --seed ${seed} repeats it.\n`);
-  const { violations, endings, children, injected, peaks } = await runSoak(seed, 2000, 9);
+  const { violations, endings, children, injected, peaks } = await runSoak(seed, {
+    tasks: 2000,
+    kills: 9,
+    lostAlarms: 0.005,
+  });
   for (const [check, cases] of Object.entries(violations))
     for (const found of cases.slice(0, 5)) console.error(`Seed ${seed}. ${check}: ${found}`);
   const counted = ([Measure, count]: [string, number]): Record<string, string> => ({ Measure, Count: String(count) });

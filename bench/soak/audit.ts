@@ -36,7 +36,11 @@ export interface Audit {
 }
 
 export async function audit(server: Server, world: World, jobs: Job[]): Promise<Audit> {
-  const get = async <T>(path: string): Promise<T> => (await server.call<T>("GET", `/v1/tasks/${path}`)).body;
+  async function get<T>(path: string): Promise<T> {
+    const { status, body } = await server.call<T>("GET", `/v1/tasks/${path}`);
+    if (status !== 200 && path.includes("/")) throw new Error(`${path} answered ${status}: ${JSON.stringify(body)}`);
+    return body;
+  }
   const rows = new Map((await server.sql<Indexed>(INDEXED)).map((row) => [row.id, row]));
   const found = (): string[] => [];
   const [lost, stuck, wrong, missed, unheard, astray] = [found(), found(), found(), found(), found(), found()];

@@ -6,30 +6,33 @@ import { randomHex } from "../../src/common/hash.ts";
 import { startKillable } from "../killable.ts";
 import type { Limit, Peaks } from "../platform-limits.ts";
 
-const ATTEMPTS = 30;
+/** Enough to outlast a minute of the request limit. */
+const ATTEMPTS = 40;
+
+type Injected = Record<"d1_errors" | "resets" | "lost_alarms", number>;
 
 /** The faulty Worker, in a process that can be killed. It is called as a careful client would call it. */
 export interface Server {
-  /** Repeats the request while it gets no answer or a 5xx. */
+  /** Repeats the request while it gets no answer, a 429 or a 5xx. */
   call<T>(method: string, path: string, body?: object, key?: string): Promise<{ status: number; body: T }>;
   sql<Row>(query: string): Promise<Row[]>;
   setFaults(on: boolean): Promise<void>;
   /** SIGKILL, and a new start on the same state. */
   restart(): Promise<void>;
-  counts: { d1_errors: number; resets: number; kills: number; internal_errors: number };
+  counts: Injected & { kills: number; internal_errors: number };
   peaks: Peaks;
   close(): Promise<void>;
 }
 
-export async function startServer(bundle: string, modelUrl: string, seed: string): Promise<Server> {
+export async function startServer(bundle: string, modelUrl: string, seed: string, lostAlarms: number): Promise<Server> {
   const persist = mkdtempSync(join(tmpdir(), "reins-soak-"));
   const provider = { OPENAI_BASE_URL: modelUrl, OPENAI_API_KEY: "stand-in", MODEL: "stand-in" };
   const vars = { ADMIN_KEY: randomHex(24), SECRETS_KEY: randomHex(24), ALLOW_PRIVATE_URLS: "true", ...provider };
-  const counts = { d1_errors: 0, resets: 0, kills: 0, internal_errors: 0 };
+  const counts = { d1_errors: 0, resets: 0, lost_alarms: 0, kills: 0, internal_errors: 0 };
   const start = (): ReturnType<typeof startKillable> =>
     startKillable({
       bundle,
-      vars: { ...vars, SEED: `${seed} ${counts.kills}` },
+      vars: { ...vars, SEED: `${seed} ${counts.kills}`, LOST_ALARMS: String(lostAlarms) },
       persist,
       directFetch: true,
       quiet: true,
@@ -46,16 +49,15 @@ export async function startServer(bundle: string, modelUrl: string, seed: string
           .then(async (response) => ({ status: response.status, body: (await response.json()) as T }))
           .catch(() => undefined);
         if (answer?.status === 500) counts.internal_errors += 1;
-        if (answer && answer.status < 500) return answer;
+        if (answer && answer.status < 500 && answer.status !== 429) return answer;
       }
       throw new Error(`${method} ${path} got no answer in ${ATTEMPTS} attempts`);
     },
     sql: async <Row>(query: string): Promise<Row[]> => (await server.call<Row[]>("POST", "/soak/sql", { query })).body,
     async setFaults(on): Promise<void> {
-      type Since = { injected: { d1_errors: number; resets: number }; peaks: Peaks };
+      type Since = { injected: Injected; peaks: Peaks };
       const { injected, peaks } = (await server.call<Since>("POST", "/soak/faults", { on })).body;
-      counts.d1_errors += injected.d1_errors;
-      counts.resets += injected.resets;
+      for (const [kind, count] of Object.entries(injected)) counts[kind as keyof Injected] += count;
       for (const [limit, peak] of Object.entries(peaks))
         if (peak.count > (server.peaks[limit as Limit]?.count ?? 0)) server.peaks[limit as Limit] = peak;
     },

@@ -1,10 +1,11 @@
-// The product under seeded faults: D1 calls that fail before or after they apply, and objects reset around a commit.
+// The product under seeded faults: D1 calls that fail before or after they apply, objects reset around a commit, and
+// alarms that never fire.
 import { createReins } from "../../src/reins.ts";
 import type { Env as ReinsEnv } from "../../src/settings.ts";
 import { type Random, seeded } from "../random.ts";
 import { asInvocation, takePeaks, watchD1, watchObjects, watchStorage } from "./limits.ts";
 
-type Env = ReinsEnv & { SEED: string };
+type Env = ReinsEnv & { SEED: string; LOST_ALARMS: string };
 
 const D1_ERRORS = 0.03;
 const RESETS = 0.004;
@@ -12,7 +13,7 @@ const RESETS = 0.004;
 const reins = createReins();
 let random: Random | undefined;
 let isCalm = true;
-let injected = { d1_errors: 0, resets: 0 };
+let injected = { d1_errors: 0, resets: 0, lost_alarms: 0 };
 
 /** Whether the next piece of work fails, and on which side of it. */
 function strike(env: Env, kind: keyof typeof injected, rate: number): "before" | "after" | null {
@@ -37,6 +38,9 @@ function withFaults(env: Env): Env {
 export class Task extends reins.Task {
   constructor(ctx: DurableObjectState, env: Env) {
     super(ctx, withFaults(env));
+    const setAlarm = ctx.storage.setAlarm.bind(ctx.storage);
+    ctx.storage.setAlarm = (time) =>
+      strike(env, "lost_alarms", Number(env.LOST_ALARMS)) ? ctx.storage.deleteAlarm() : setAlarm(time);
     const reset = (): void => ctx.abort("the soak reset the object");
     watchStorage(ctx.storage, (commit) => {
       const when = strike(env, "resets", RESETS);
@@ -58,7 +62,7 @@ export default {
     if (pathname === "/soak/faults") {
       isCalm = !(await request.json<{ on: boolean }>()).on;
       const since = { injected, peaks: takePeaks() };
-      injected = { d1_errors: 0, resets: 0 };
+      injected = { d1_errors: 0, resets: 0, lost_alarms: 0 };
       return Response.json(since);
     }
     if (pathname === "/soak/cron") {
