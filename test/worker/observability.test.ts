@@ -117,7 +117,8 @@ describe("live metrics", () => {
     await eventually(async () => (await world.api.get("/v1/pending")).data).toHaveLength(1);
     await reins.skip(DAY_MS);
     await world.object(id, "crash");
-    await reins.set({ d1: { match: "INTO runs" } });
+    // A hurried clock would run through the short backoffs at once, and leave one of minutes.
+    await reins.set({ hurry: false, d1: { match: "INTO runs" } });
     const task = await world.settle(pending[0], { action: "approve" });
     await reins.set({ d1: null });
     await eventually(async () => (await metricsOf(world)).metrics).toMatchObject({
