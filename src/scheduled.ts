@@ -1,3 +1,4 @@
+import { tryEach } from "./common/try-each.ts";
 import { pruneAttempts } from "./doors/repeats.ts";
 import { checkTrials } from "./evals/trials.ts";
 import { fillEmbeddings } from "./memory/backfill.ts";
@@ -29,7 +30,5 @@ const DUTIES: ((services: Services) => Promise<void>)[] = [
 
 /** One duty's failure stops no other, and still fails the invocation, so that it shows in the Worker's logs. */
 export async function runDuties(services: Services): Promise<void> {
-  const outcomes = await Promise.allSettled(DUTIES.map((duty) => duty(services)));
-  const failure = outcomes.find((outcome) => outcome.status === "rejected");
-  if (failure) throw failure.reason;
+  await tryEach(DUTIES, (duty) => duty(services));
 }

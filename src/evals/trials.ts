@@ -1,9 +1,11 @@
 // An eval moves by itself: the end of one trial starts the next. Every step here is safe to repeat, by anyone.
+
 import type { Caller, TaskInfo } from "../agent/events.ts";
 import type { Case } from "../catalog/schemas/dataset.ts";
 import { asText } from "../common/json.ts";
 import type { Problem } from "../common/result.ts";
 import { preview } from "../common/text.ts";
+import { tryEach } from "../common/try-each.ts";
 import { type Statement, StorageError, sql } from "../db/database.ts";
 import { notErased } from "../db/tombstones.ts";
 import { modelsFrom } from "../memory/models.ts";
@@ -158,15 +160,9 @@ async function finish({ db }: Services, trial: OpenTrial, result: TrialResult): 
   return outcomes.at(-1) ?? [];
 }
 
-/** One failure does not cut the others short. */
-async function each<T>(items: T[], work: (item: T) => Promise<unknown>): Promise<void> {
-  const failure = (await Promise.allSettled(items.map(work))).find((outcome) => outcome.status === "rejected");
-  if (failure) throw failure.reason;
-}
-
 /** A trial that cannot start hands its place on. `rounds` bounds that chain, and the cron takes up the rest. */
 function startAll(services: Services, rows: TrialRow[], rounds: number = 10): Promise<void> {
-  return each(rounds > 0 ? rows.map(opened) : [], async (trial) => {
+  return tryEach(rounds > 0 ? rows.map(opened) : [], async (trial) => {
     const refused = await start(services, trial);
     if (refused) await startAll(services, await finish(services, trial, refused), rounds - 1);
   });
@@ -194,7 +190,7 @@ export async function cancelEval(services: Services, evalId: string): Promise<vo
     sql`SELECT position FROM ${runningTrials(evalId)}`,
     ...withdrawGrades(evalId),
   ]);
-  await each(running, ({ position }) => advanceTrial(services, evalId, position));
+  await tryEach(running, ({ position }) => advanceTrial(services, evalId, position));
 }
 
 /** For the cron: trials whose start or whose errand was lost, and grades that nobody gave. */
@@ -204,7 +200,7 @@ export async function checkTrials(services: Services): Promise<void> {
     UPDATE eval_trials SET due_at = ${now + CHECK_MS}
     WHERE rowid IN (SELECT rowid FROM eval_trials WHERE due_at < ${now} ORDER BY due_at LIMIT ${CHECKED_A_MINUTE})
     RETURNING eval_id, position, outcome`);
-  await each(due, ({ eval_id, position, outcome }) =>
+  await tryEach(due, ({ eval_id, position, outcome }) =>
     outcome === "running" ? advanceTrial(services, eval_id, position) : expireGrades(services.db, eval_id, position),
   );
 }

@@ -1,5 +1,6 @@
 import type { TriggerDefinition } from "../catalog/schemas/trigger.ts";
 import { isoTime } from "../common/time.ts";
+import { tryEach } from "../common/try-each.ts";
 import { type Statement, sql } from "../db/database.ts";
 import type { Services } from "../services.ts";
 import { nextTime } from "./cron.ts";
@@ -62,11 +63,5 @@ export async function fireSchedules(services: Services): Promise<void> {
     sql`SELECT t.*, s.spec AS known_spec, s.next_at FROM (${scheduled}) t LEFT JOIN schedules s USING (tenant, name)
       WHERE s.spec IS NOT t.spec OR s.next_at <= ${now} ORDER BY s.next_at LIMIT ${TRIGGERS_A_MINUTE}`,
   ]);
-  const outcomes: PromiseSettledResult<void>[] = [];
-  for (let start = 0; start < due.length; start += AT_ONCE) {
-    const some = due.slice(start, start + AT_ONCE);
-    outcomes.push(...(await Promise.allSettled(some.map((each) => advance(services, each, now)))));
-  }
-  const failure = outcomes.find((outcome) => outcome.status === "rejected");
-  if (failure) throw failure.reason;
+  await tryEach(due, (each) => advance(services, each, now), AT_ONCE);
 }
