@@ -70,43 +70,44 @@ async function keepOutput({ state, journal, services }: ErrandContext, seq: numb
   await services.db.all(writeCached(state.task, event.cache, event.result.output, event.at));
 }
 
+async function eraseChild({ env }: Services, tenant: string, id: string): Promise<void> {
+  const erased = await withTask(env, tenant, id, (child) => child.erase({ evenIfAbsent: true }));
+  if (!erased.ok && erased.problem.code === "storage_unavailable") throw new Error(erased.problem.message);
+}
+
 /** Gives the errands that follow from it, or throws if it must be tried again. `context` is null once the task is erased. */
 export async function runErrand(errand: Errand, services: Services, context: ErrandContext | null): Promise<Queued[]> {
-  if (errand.kind === "announce") return context ? announce(context, errand.seq) : [];
-  if (errand.kind === "webhook") return context ? sendWebhook(context, errand) : [];
-  if (errand.kind === "to_child") return context ? writeToChild(context, errand.seq) : [];
-  if (errand.kind === "to_parent")
-    return context ? writeToParent(services, context.state.task.tenant, relayOf(context.state)) : [];
   if (errand.kind === "erased")
     return writeToParent(services, errand.tenant, {
       to: errand.parent,
       letter: { type: "erased", child: errand.child },
     });
-  await finish(errand, services, context);
-  return [];
-}
-
-async function finish(errand: Errand, services: Services, context: ErrandContext | null): Promise<void> {
-  if (errand.kind === "erase_child") {
-    const erased = await withTask(services.env, errand.tenant, errand.child, (child) =>
-      child.erase({ evenIfAbsent: true }),
-    );
-    if (!erased.ok && erased.problem.code === "storage_unavailable") throw new Error(erased.problem.message);
-    return;
-  }
-  if (!context) return;
+  if (errand.kind === "erase_child") await eraseChild(services, errand.tenant, errand.child);
+  if (!context) return [];
   switch (errand.kind) {
+    case "announce":
+      return announce(context, errand.seq);
+    case "webhook":
+      return sendWebhook(context, errand);
+    case "to_child":
+      return writeToChild(context, errand.seq);
+    case "to_parent":
+      return writeToParent(services, context.state.task.tenant, relayOf(context.state));
     case "index":
       await services.db.batch(writeIndex(errand.entry));
-      return;
+      break;
     case "trial":
-      return advanceTrial(services, errand.eval_id, errand.position);
+      await advanceTrial(services, errand.eval_id, errand.position);
+      break;
     case "cache":
-      return keepOutput(context, errand.seq);
+      await keepOutput(context, errand.seq);
+      break;
     case "log_delivery":
       await services.db.all(logOutbound(errand.entry));
-      return;
+      break;
     case "memory":
-      return remember(context, errand);
+      await remember(context, errand);
+      break;
   }
+  return [];
 }
