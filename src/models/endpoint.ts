@@ -9,13 +9,14 @@ import { chooseProfile, PROFILE_NAMES } from "./profiles.ts";
 
 const DEFAULT_TIMEOUT_S = 300;
 
+/** `deploymentBaseUrl` is in its normal form, as the settings have it. */
 export async function resolveEndpoint(
   name: string,
   definition: ModelDefinition,
   deploymentBaseUrl: string,
 ): Promise<Endpoint> {
   const { model, api_key, headers } = definition;
-  const base_url = normaliseBaseUrl(definition.base_url ?? deploymentBaseUrl);
+  const base_url = definition.base_url === undefined ? deploymentBaseUrl : normaliseBaseUrl(definition.base_url);
   const { profile, api, dialect } = chooseProfile(definition.profile, base_url, model);
   const listing = definition.price && definition.context_window ? null : await findListing(base_url, model);
   return {
@@ -24,7 +25,7 @@ export async function resolveEndpoint(
     base_url,
     ...(api_key === undefined ? {} : { api_key }),
     ...(headers === undefined ? {} : { headers }),
-    deployment: api_key === undefined && base_url === normaliseBaseUrl(deploymentBaseUrl),
+    deployment: api_key === undefined && base_url === deploymentBaseUrl,
     api: definition.api ?? api,
     profile,
     dialect,
