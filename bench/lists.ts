@@ -1,7 +1,7 @@
 // The D1 rows that each list and a cron tick read, at 10,000 tasks and at 100,000.
 import type { Api } from "../examples/api.ts";
 import { bundle } from "../scripts/runtime.ts";
-import type { Cursor } from "../src/common/page.ts";
+import { type Cursor, encodeCursor } from "../src/common/page.ts";
 import { clone, SPAN_MS, takeSeeds } from "./lists/clone.ts";
 import { COMMON_TASKS, commonTraffic, type Landmarks, query, rareTraffic, script } from "./lists/traffic.ts";
 import { startRig } from "./rig.ts";
@@ -185,10 +185,7 @@ async function measureLists(api: Api, all: List[], counts: Counts): Promise<void
     const limit: Record<string, string> = parameters.some(({ name }) => name === "limit")
       ? { limit: String(PAGE) }
       : {};
-    const pages = [
-      limit,
-      ...(deep ? [{ ...limit, cursor: Buffer.from(JSON.stringify(deep)).toString("base64url") }] : []),
-    ];
+    const pages = [limit, ...(deep ? [{ ...limit, cursor: encodeCursor(deep) }] : [])];
     const valuesOf = (name: string): string[] => {
       const found = values?.[name] ?? parameters.find((parameter) => parameter.name === name)?.schema.enum;
       if (!found) throw new Error(`The filter ${name} of ${route} has no values to try`);

@@ -4,7 +4,7 @@ import { useGet, useLoad } from "./loading.ts";
 import { type Place, usePlace } from "./router.ts";
 import { key, type Page, signOut } from "./session.ts";
 import { switchTheme } from "./theme.ts";
-import { Empty, Problem, When } from "./ui/states.tsx";
+import { NoSuchPage, Problem, When } from "./ui/states.tsx";
 import { Deliveries } from "./views/deliveries.tsx";
 import { Evals } from "./views/evals.tsx";
 import { Inbox } from "./views/inbox.tsx";
@@ -37,7 +37,7 @@ function View({ name, place }: { name: string; place: Place }): VNode {
   const [error, reset] = useErrorBoundary() as [Error | undefined, () => void];
   const Shown = VIEWS.get(name);
   if (error) return <Problem error={error} retry={reset} />;
-  return Shown ? <Shown {...place} /> : <Empty title="There is no such page">Choose one from the menu.</Empty>;
+  return Shown ? <Shown {...place} /> : <NoSuchPage />;
 }
 
 function Console(): VNode {

@@ -28,6 +28,10 @@ export function Empty({ title, children }: { title: string; children: ComponentC
   );
 }
 
+export function NoSuchPage(): VNode {
+  return <Empty title="There is no such page">Choose one from the menu.</Empty>;
+}
+
 export function NoMatch({ view }: { view: string }): VNode {
   return (
     <Empty title="Nothing matches">

@@ -9,7 +9,7 @@ import { useGet } from "../loading.ts";
 import { go, type Place } from "../router.ts";
 import { type Page, path } from "../session.ts";
 import { Badge, type Column, Header, Pager, Panel, Table, Time } from "../ui/parts.tsx";
-import { Empty, When } from "../ui/states.tsx";
+import { Empty, NoSuchPage, When } from "../ui/states.tsx";
 
 interface Props {
   kind: string;
@@ -133,7 +133,7 @@ export function Definitions({ parts: [kind = "agents", name], query }: Place): V
     setLast(saved);
     go(path`#/definitions/${kind}/${saved.name}`);
   };
-  if (!Object.hasOwn(TEMPLATES, kind)) return <Empty title="There is no such page">Choose one from the menu.</Empty>;
+  if (!Object.hasOwn(TEMPLATES, kind)) return <NoSuchPage />;
   if (!name) return <List kind={kind} query={query} onSaved={onSaved} />;
   const warnings = last?.name === name ? last.warnings.map(({ message }) => message) : [];
   return <One kind={kind} name={name} query={query} onSaved={onSaved} warnings={warnings} />;

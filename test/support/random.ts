@@ -20,7 +20,7 @@ export async function forSeeds(count, property) {
   const seeds = process.env.SEED ? [Number(process.env.SEED)] : Array.from({ length: count }, (_, index) => index + 1);
   for (const seed of seeds) {
     try {
-      await property(randomFrom(seed));
+      await property(randomFrom(seed), seed);
     } catch (error) {
       error.message = `SEED=${seed}: ${error.message}`;
       throw error;

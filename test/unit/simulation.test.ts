@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { forSeeds } from "../support/random.ts";
 import { simulate } from "../support/simulation.ts";
 
 // SEED=n plays that seed alone, and SEEDS=n the first n.
 const { SEED, SEEDS = 200 } = process.env;
-const seeds = SEED ? [SEED] : Array.from({ length: Number(SEEDS) }, (_, index) => String(index + 1));
 
 beforeAll(() => vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout", "Date", "performance"] }));
 afterAll(() => vi.useRealTimers());
@@ -12,12 +12,10 @@ test("under crashes, provider faults, slow tools, repeated decisions and cancels
   timeout: 0,
 }, async () => {
   const seen = new Set();
-  for (const seed of seeds) {
-    const events = await simulate(seed).catch((cause) => {
-      throw new Error(`SEED=${seed}: ${cause.message}`, { cause });
-    });
+  await forSeeds(Number(SEEDS), async (_random, seed) => {
+    const events = await simulate(seed);
     for (const { type, item, reason } of events) seen.add([type, item?.kind ?? reason].join(" ").trim());
-  }
+  });
   if (SEED) return;
   expect([...seen]).toEqual(
     expect.arrayContaining([
