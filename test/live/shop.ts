@@ -1,3 +1,4 @@
+// `npm run test:live`: the shop example on a real model. It checks the plumbing, not how well the model answers.
 import type { Task } from "../../examples/api.ts";
 import { type Shop, startShop } from "../../examples/shop/backend.ts";
 import { loadShop } from "../../examples/shop/load.ts";
