@@ -82,6 +82,10 @@ const MENUS: Record<Pending["kind"], { question: string; choices: Record<string,
     question: "Take the conversation over?",
     choices: { yes: async () => ({ action: "approve" }), no: reject },
   },
+  authorization: {
+    question: "Has the user connected it?",
+    choices: { yes: async () => ({ action: "answer" }), no: reject },
+  },
   timer: WAKING,
   signal: WAKING,
   unknown_outcome: {

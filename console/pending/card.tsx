@@ -50,6 +50,10 @@ const CHOICES: Record<Pending["kind"] | "grade", Choice[]> = {
     ["approve", "Take over", "You took the conversation over."],
     ["reject", "Decline", "You left it with the agent."],
   ],
+  authorization: [
+    ["answer", "Try again", "You had it tried again."],
+    ["reject", "Go on without it", "You let it go on without the grant."],
+  ],
   timer: WAKE,
   signal: WAKE,
   grade: [

@@ -1,5 +1,6 @@
 import type { JsonObject } from "../lib/json.ts";
 import { agentKind } from "./checks/agent.ts";
+import { connectionKind } from "./checks/connection.ts";
 import { datasetKind } from "./checks/dataset.ts";
 import { modelKind } from "./checks/model.ts";
 import type { KindRules } from "./checks/rules.ts";
@@ -20,6 +21,7 @@ const table = {
   triggers: triggerKind,
   webhooks: webhookKind,
   datasets: datasetKind,
+  connections: connectionKind,
 };
 
 export const KINDS = Object.keys(table) as Kind[];

@@ -1,10 +1,12 @@
 import type { Feature } from "../runtime/ports/feature.ts";
 import { taskRows } from "../runtime/tasks/rows.ts";
 import { backtests } from "./backtests/index.ts";
+import { connections } from "./connections/index.ts";
 import { evals } from "./evals/index.ts";
 import { memory } from "./memory/index.ts";
 import { metrics } from "./metrics/index.ts";
 import { privacy } from "./privacy/index.ts";
+import { sealing } from "./sealing/index.ts";
 import { skills } from "./skills/index.ts";
 import { spotChecks } from "./spot-checks/index.ts";
 import { traces } from "./traces/index.ts";
@@ -24,4 +26,6 @@ export const FEATURES: readonly Feature[] = [
   backtests,
   spotChecks,
   visitors,
+  connections,
+  sealing,
 ];

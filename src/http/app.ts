@@ -10,6 +10,7 @@ import { authorize, authorizeKey } from "./common/auth.ts";
 import { ApiError, errorResponse, forCustomer } from "./common/errors.ts";
 import type { Route } from "./common/route.ts";
 import { receiveHook } from "./hooks/index.ts";
+import { oauthCallback } from "./oauth-callback.ts";
 import { openAiRoutes } from "./openai/index.ts";
 import { openApiDocument } from "./openapi.ts";
 import { accessRoutes } from "./v1/access.ts";
@@ -18,6 +19,7 @@ import { datasetRoutes } from "./v1/datasets.ts";
 import { definitionRoutes } from "./v1/definitions.ts";
 import { deliveryRoutes } from "./v1/deliveries.ts";
 import { evalRoutes } from "./v1/evals.ts";
+import { grantRoutes } from "./v1/grants.ts";
 import { memoryRoutes } from "./v1/memories.ts";
 import { memoryChangeRoutes } from "./v1/memories-changes.ts";
 import { documentRoutes } from "./v1/memories-documents.ts";
@@ -51,6 +53,7 @@ const routes: Route[] = [
   ...backtestRoutes,
   ...metricsRoutes,
   ...userRoutes,
+  ...grantRoutes,
   ...deliveryRoutes,
   ...accessRoutes,
 ];
@@ -80,6 +83,7 @@ export function createApp(basePath: string = ""): Hono<{ Bindings: Services }> {
     return c.body(document, 200, { "Content-Type": "application/json" });
   });
 
+  app.get("/oauth/callback", (c) => oauthCallback(c.env, c.req.raw));
   app.route("/openai", openAiRoutes());
   app.all("/mcp", async (c) => {
     const incoming = await authorizeKey(c.env, c.req.raw, ["run"]);
@@ -110,7 +114,7 @@ export function createApp(basePath: string = ""): Hono<{ Bindings: Services }> {
           throw route.path.startsWith("/chat/") ? forCustomer(error) : error;
         },
       );
-      const reply = route.respond({ request, services, caller }, params, query);
+      const reply = route.respond({ request, services, caller, basePath }, params, query);
       return caller.kind === "user_token" ? reply.catch((error: unknown) => errorResponse(forCustomer(error))) : reply;
     });
   }

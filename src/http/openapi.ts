@@ -72,7 +72,7 @@ function operation(route: Route, schemas: Schemas): JsonObject {
   };
   const stream = also.includes("event-stream") ? { "text/event-stream": eventStream } : undefined;
   const all = { ...reply, ...downloadsOf(route, schemas), ...stream };
-  const isOfTask = token !== undefined && token !== "user";
+  const isOfTask = token !== undefined && token !== "user" && token !== "owner";
   const ways = [
     scopes.length > 0 && `a key with the scope ${scopes.join(" or ")}`,
     isOfTask && "this task's token",
@@ -199,6 +199,24 @@ export function openApiDocument(routes: readonly Route[]): JsonObject {
   const paths: Record<string, JsonObject> = {
     "/health": open("getHealth", "Whether the Worker is up", z.object({ status: z.literal("ok") })),
     "/openapi.json": open("getOpenApi", "This document", z.looseObject({ openapi: z.string() })),
+    "/oauth/callback": {
+      get: {
+        operationId: "finishAuthorization",
+        summary: "Where a provider sends a user's browser back. Its state is the proof",
+        security: [],
+        responses: {
+          200: {
+            description: "A page with the code that confirms the grant",
+            content: { "text/html": { schema: { type: "string" } } },
+          },
+          303: { description: "To the connection's return_url, with the code" },
+          default: {
+            description: "A page that says what went wrong",
+            content: { "text/html": { schema: { type: "string" } } },
+          },
+        },
+      },
+    },
     ...protocolPaths(schemas),
   };
   for (const route of routes)

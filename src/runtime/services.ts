@@ -1,4 +1,4 @@
-import { accessMigration } from "../adapters/access/migrations.ts";
+import { accessMigration, carriedSecretsMigration } from "../adapters/access/migrations.ts";
 import { checkTools } from "../adapters/catalog/check-code.ts";
 import { catalogMigration } from "../adapters/catalog/migrations.ts";
 import { ship, shippingMigration } from "../adapters/catalog/shipped.ts";
@@ -24,7 +24,13 @@ export function migrationsOf(features: readonly Feature[]): { db: Migration[]; t
   const traces = [tombstonesMigration, ...features.flatMap((feature) => feature.traces?.migrations ?? [])];
   return {
     traces,
-    db: [...traces, accessMigration, catalogMigration, ...features.flatMap(({ migrations = [] }) => migrations)],
+    db: [
+      ...traces,
+      accessMigration,
+      carriedSecretsMigration,
+      catalogMigration,
+      ...features.flatMap(({ migrations = [] }) => migrations),
+    ],
   };
 }
 
@@ -53,7 +59,9 @@ export function defineServices(features: readonly Feature[], given: Code): (env:
       const db = new Database(env.DB, migrations.db);
       ship(db, definitions);
       const traces = env.TRACES_DB ? new Database(env.TRACES_DB, migrations.traces) : db;
-      const ownKeys = [env.ADMIN_KEY, env.SECRETS_KEY].map((key) => String(key ?? "")).filter(isLongEnough);
+      const ownKeys = [env.ADMIN_KEY, env.SECRETS_KEY, env.SECRETS_KEY_PREVIOUS]
+        .map((key) => String(key ?? ""))
+        .filter(isLongEnough);
       // A local provider's key is often a placeholder, such as "not-needed".
       const providerKeys = [env.OPENAI_API_KEY, env.ANTHROPIC_API_KEY].map((key) => String(key ?? "").trim());
       const redact = redactor([...ownKeys, ...providerKeys.filter(isDistinctive)]);

@@ -98,13 +98,14 @@ beforeAll(async () => {
   await vi.waitUntil(hasSettled, 60_000);
 });
 
-test("the document lists every route that the Worker serves, and three of them need no key", () => {
+test("the document lists every route that the Worker serves, and four of them need no key", () => {
   const documented = new Set(operations.flatMap(({ method, path }) => [`${method} ${path}`, `ALL ${path}`]));
   const served = createApp().routes.map(
     ({ method, path }) => `${method} ${path.replace(/:(\w+)(?:\{.*?\})?/g, "{$1}")}`,
   );
   expect(served.filter((route) => !documented.has(route) && !/^ALL .*\*$/.test(route))).toEqual([]);
   expect(names(operations.filter(({ security }) => security.length === 0))).toEqual([
+    "finishAuthorization",
     "getHealth",
     "getOpenApi",
     "receiveDelivery",
@@ -140,7 +141,7 @@ test("each scope that the document names is enough by itself", async () => {
     refused.push(...replies.filter(({ status }) => status === 401 || status === 403));
   }
   // These show what a task did, so they need `read` too.
-  expect(names(refused)).toEqual(["addCase", "createBacktest", "getBacktest"]);
+  expect(names(refused)).toEqual(["addCase", "createBacktest", "getBacktest", "getSealing"]);
 });
 
 test("a task token opens seven routes of its own task, and nothing else", async () => {
@@ -174,8 +175,10 @@ test("a user's token opens the same of its own tasks, and starts and lists them"
   const replies = await admitted({ id });
   expectAsDescribed(replies);
   // The example starts an agent that is not the token's.
-  expect(names(replies)).toEqual([...names(keyed.filter(takesToken)), "listTasks"].sort());
-  expect(names(await admitted({ id: (await world.run({ user: "li" })).id }))).toEqual(["listTasks"]);
+  expect(names(replies)).toEqual(
+    [...names(keyed.filter(takesToken)), "confirmGrant", "createAuthorizationLink", "listTasks"].sort(),
+  );
+  expect(names(await admitted({ id: (await world.run({ user: "li" })).id }))).toEqual(["confirmGrant", "listTasks"]);
 });
 
 test("no key or token stands in for a trigger's secret", async () => {
@@ -203,6 +206,7 @@ test.each([
     "eraseUser",
     "exportUser",
     "listDocuments",
+    "listGrants",
   ]);
   expect(byName(replies, ({ text }) => text)).toMatchObject({
     createTask: expect.stringContaining("unknown_agent"),
@@ -230,7 +234,12 @@ test("none of those calls changed anything of the owner's", async () => {
 });
 
 test("each of those calls works for the owner, as the document describes it", async () => {
-  const replies = await sendEach(keyed, owner.api.key);
+  // These need a provider, or the admin key.
+  const apart = ["confirmGrant", "deleteGrant", "getSealing"];
+  const replies = await sendEach(
+    keyed.filter(({ operationId }) => !apart.includes(operationId)),
+    owner.api.key,
+  );
   const failed = replies.filter(({ status, text }) => status >= 300 || text.includes('"isError":true'));
   expect(byName(failed, ({ text }) => text)).toEqual({});
   // This shows that a leak would be seen.

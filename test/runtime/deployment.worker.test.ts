@@ -77,33 +77,50 @@ test("with no provider key and no ALLOW_PRIVATE_URLS, a task and a private URL a
   expect((await api.put("/v1/tools/public", { ...tool, http: { url: "https://shop.example.com/" } })).version).toBe(1);
 });
 
-test("under another SECRETS_KEY, old secrets and task tokens stop working and keys go on", async () => {
+test("SECRETS_KEY changes with no outage, a mistyped old key spoils nothing, and the old key can then go", async () => {
   const folder = await mkdtemp(join(tmpdir(), "reins-"));
   const model = await startStandIn({ script: () => "Done", apiKey: "the-model-key" });
   onTestFinished(() => Promise.all([model.close(), rm(folder, { recursive: true, force: true })]));
-  const vars = { ADMIN_KEY, SECRETS_KEY, ALLOW_PRIVATE_URLS: "true" };
+  const vars = { ADMIN_KEY, SECRETS_KEY: "t".repeat(32), ALLOW_PRIVATE_URLS: "true" };
 
-  const before = await deploy(vars, folder);
+  const before = await deploy({ ...vars, SECRETS_KEY }, folder);
   await before.api.put("/v1/secrets/KEY", { value: "the-model-key" });
   await before.api.put("/v1/models/default", { model: "m", base_url: model.url, api_key: "${secrets.KEY}" });
   await before.api.put("/v1/agents/agent", { instructions: "Help" });
-  const { id, output } = await before.api.post("/v1/tasks?wait=60", task);
-  expect(output).toBe("Done");
+  const { id } = await before.api.post("/v1/tasks?wait=60", task);
   const { token } = await before.api.post(`/v1/tasks/${id}/token`);
-  const { key } = await before.api.post("/v1/keys", { name: "kept" });
+  const { key } = await before.api.post("/v1/keys", { name: "kept", tenant: "other" });
+  const signing = (url) => Promise.all([ADMIN_KEY, key].map((each) => client(url, each).get("/v1/signing-secrets")));
+  await before.api.post("/v1/signing-secrets/rotate", {});
+  const held = await signing(before.url);
   await before.close();
 
-  const { url } = await deploy({ ...vars, SECRETS_KEY: "t".repeat(32) }, folder);
-  const api = client(url, key);
-  expectError(await client(url, token).send("GET", `/v1/tasks/${id}`), 401, "unauthorized");
-  const { error } = await api.post(`/v1/tasks/${id}/messages?wait=60`, { input: "More" });
+  const mistyped = await deploy({ ...vars, SECRETS_KEY_PREVIOUS: "z".repeat(32) }, folder);
+  await mistyped.control({ op: "sweep" });
+  expect(await mistyped.api.get("/v1/secrets-key")).toMatchObject({ unreadable: 1 });
+  expectError(await client(mistyped.url, token).send("GET", `/v1/tasks/${id}`), 401, "unauthorized");
+  const { error } = await mistyped.api.post(`/v1/tasks/${id}/messages?wait=60`, { input: "More" });
   expect(error).toEqual({
     code: "secret_unavailable",
-    message: expect.stringMatching(/KEY.*another SECRETS_KEY.*PUT/),
+    message: expect.stringMatching(/KEY.*SECRETS_KEY_PREVIOUS.*PUT/),
   });
-  expect(model.requests).toHaveLength(1);
-  await api.put("/v1/secrets/KEY", { value: "the-model-key" });
-  expect((await api.post(`/v1/tasks/${id}/resume?wait=60`)).output).toBe("Done");
+  await mistyped.close();
+
+  const both = await deploy({ ...vars, SECRETS_KEY_PREVIOUS: SECRETS_KEY }, folder);
+  expect((await both.api.post(`/v1/tasks/${id}/resume?wait=60`)).output).toBe("Done");
+  expect((await client(both.url, token).get(`/v1/tasks/${id}`)).output).toBe("Done");
+  expect(await signing(both.url)).toEqual(held);
+  expect(await both.api.get("/v1/secrets-key")).toEqual({ has_previous: true, left: 3, unreadable: 0 });
+  await both.control({ op: "sweep" });
+  expect(await both.api.get("/v1/secrets-key")).toEqual({ has_previous: true, left: 0, unreadable: 0 });
+  expectError(await client(both.url, key).send("GET", "/v1/secrets-key"), 403, "forbidden");
+  await both.close();
+
+  const after = await deploy(vars, folder);
+  expect((await after.api.post("/v1/tasks?wait=60", task)).output).toBe("Done");
+  expect(await signing(after.url)).toEqual(held);
+  const rotated = await after.api.post("/v1/signing-secrets/rotate", {});
+  expect([rotated.tool === held[0].tool, rotated.previous.tool]).toEqual([false, held[0].tool]);
 });
 
 describe("migrations", () => {

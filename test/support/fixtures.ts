@@ -1,5 +1,5 @@
 // Fills a tenant with one of everything, and gives a call that works for each operation of the OpenAPI document.
-// Nothing here has a URL, so it needs no backend and no ALLOW_PRIVATE_URLS.
+// Nothing here is sent to a URL, so it needs no backend and no ALLOW_PRIVATE_URLS.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Task } from "../../client/index.ts";
 import type { Api } from "../../harness/api.ts";
@@ -63,7 +63,15 @@ async function listed(api: Api, path: string, count: number): Promise<string[]> 
 
 function definitions(words: string): Record<string, object> {
   const secret = `\${secrets.${NAME}}`;
+  const [authorization_url, token_url] = ["authorize", "token"].map((path) => `https://shop.example.com/${path}`);
   return {
+    connections: {
+      type: "authorization_code",
+      hosts: ["shop.example.com"],
+      authorization_url,
+      token_url,
+      client_id: words,
+    },
     models: { model: words },
     tools: { description: words, client: true },
     skills: { description: words, body: words, files: { "notes.md": words } },
@@ -87,6 +95,10 @@ export async function createFixtures(api: Api, tenant: string, mark: string): Pr
   }
   const run = (verb: string): Promise<Task> => api.run({ agent, user, input: `${verb} ${mark}` });
   const [task, waiting, failed, held] = await Promise.all([run("Ask"), run("Ask"), run("Fail"), run("Ask")]);
+  const http = { url: "https://shop.example.com/orders" };
+  await api.send("PUT", "/v1/tools/connected", { description: mark, http, connection: NAME });
+  await api.send("PUT", "/v1/workflows/connected", { steps: [{ id: "only", tool: "connected", input: {} }] });
+  const connecting = await api.run({ workflow: "connected", user, input: mark });
   const answer = { action: "answer", value: mark };
   await api.send("POST", `/v1/tasks/${task.id}/pending/${task.pending[0]?.id}?wait=60`, answer);
   const events = await api.send<{ data: { type: string; seq: number }[] }>("GET", `/v1/tasks/${task.id}/events`);
@@ -112,7 +124,9 @@ export async function createFixtures(api: Api, tenant: string, mark: string): Pr
 
   /** A path parameter's value, by the segment before it. */
   const values: Record<string, string> = {
-    ...Object.fromEntries([...Object.keys(definitions("")), "secrets", "pools", "documents"].map((at) => [at, NAME])),
+    ...Object.fromEntries(
+      [...Object.keys(definitions("")), "secrets", "pools", "documents", "grants"].map((at) => [at, NAME]),
+    ),
     hooks: tenant,
     "{tenant}": NAME,
     labels: "live",
@@ -140,6 +154,8 @@ export async function createFixtures(api: Api, tenant: string, mark: string): Pr
     forkTask: { body: { step: 1 } },
     getPending: { params: { id: waiting.id } },
     settlePending: { params: { id: waiting.id }, body: { action: "answer", value: text } },
+    createAuthorizationLink: { params: { id: connecting.id, pending_id: connecting.pending[0]?.id ?? "" } },
+    confirmGrant: { body: { code: "0".repeat(20), user } },
     putSkillFile: { body: text },
     putFile: { body: text },
     takeOverTask: { params: { id: held.id } },
@@ -171,7 +187,20 @@ export async function createFixtures(api: Api, tenant: string, mark: string): Pr
     return requestBody && (definitions("plain")[/^\/v1\/(\w+)\/\{name\}$/.exec(path)?.[1] ?? ""] ?? {});
   }
   return {
-    ids: [task.id, held.id, waiting.id, failed.id, key, evaluation, backtest, memory, spareMemory, change, delivery],
+    ids: [
+      connecting.id,
+      task.id,
+      held.id,
+      waiting.id,
+      failed.id,
+      key,
+      evaluation,
+      backtest,
+      memory,
+      spareMemory,
+      change,
+      delivery,
+    ],
     exampleFor(operation) {
       const { params, query = {}, body = usualBody(operation) } = examples[operation.operationId] ?? {};
       const usual = Array.from(operation.path.matchAll(/(?<=([^/]+)\/)\{(\w+)\}/g), ([, before = "", name]) => {

@@ -7,6 +7,6 @@ export function deriveKey(secretsKey: string, ...purpose: string[]): Buffer {
 }
 
 /** Tells a provider which requests may share a cache, and nothing of whose they are. */
-export function promptCacheKey(secretsKey: Result<string>, tenant: string): string {
-  return deriveKey(secretsKey.ok ? secretsKey.value : "", "prompt-cache", tenant).toString("hex", 0, 16);
+export function promptCacheKey(keys: Result<readonly [string, string?]>, tenant: string): string {
+  return deriveKey(keys.ok ? keys.value[0] : "", "prompt-cache", tenant).toString("hex", 0, 16);
 }

@@ -15,3 +15,8 @@ export const accessMigration: Migration = {
       WITHOUT ROWID`,
   ],
 };
+
+export const carriedSecretsMigration: Migration = {
+  id: "carried-secrets-1",
+  statements: ["CREATE TABLE carried_secrets (tenant TEXT PRIMARY KEY, sealed TEXT NOT NULL) WITHOUT ROWID"],
+};

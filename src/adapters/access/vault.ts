@@ -5,32 +5,38 @@ import type { Json } from "../../lib/json.ts";
 import { memo } from "../../lib/memo.ts";
 import { isDistinctive, isLongEnough, type Redact, redactor } from "../../lib/redact/index.ts";
 import { fail, ok, type Result } from "../../lib/result.ts";
-import { type SecretRow, secretView, selectSecrets, unseal } from "./secrets.ts";
-import { type SaltRow, type SigningSecrets, selectSalts, signingSecrets } from "./signing.ts";
+import { type Keyring, unseal } from "./seal.ts";
+import { type SecretRow, secretView, selectSecrets } from "./secrets.ts";
+import { type SigningRow, type SigningSecrets, selectSigning, signingSecrets } from "./signing.ts";
 
 const MAX_REDACTORS = 16;
 
 /** One tenant's secrets in the clear. It lives in memory only. */
 export class Vault {
+  readonly keys: Keyring;
   readonly signing: SigningSecrets;
   readonly #secrets: Map<string, { value: string | undefined; hosts: string[] | null }>;
   readonly #distinctive: string[];
   /** The secrets that could also be innocent text, such as a password that is a word. */
   readonly #plain: Map<string, string>;
-  /** By the names of the plain secrets that it redacts too, joined by spaces. */
-  readonly #redactorWith = memo(MAX_REDACTORS, (names) =>
-    redactor([...this.#distinctive, ...names.split(" ").flatMap((name) => this.#plain.get(name) ?? [])]),
-  );
+  #redactorWith = this.#redactors();
 
-  static async open(db: Database, secretsKey: string, tenant: string): Promise<Vault> {
-    const [secrets, [salts]] = await db.batch<[SecretRow, SaltRow]>([selectSecrets(tenant), selectSalts(tenant)]);
-    return new Vault(secretsKey, tenant, secrets, salts);
+  static async open(db: Database, keys: Keyring, tenant: string): Promise<Vault> {
+    const [secrets, [signing]] = await db.batch<[SecretRow, SigningRow]>([
+      selectSecrets(tenant),
+      selectSigning(tenant),
+    ]);
+    return new Vault(keys, secrets, signing as SigningRow);
   }
 
-  private constructor(secretsKey: string, tenant: string, rows: SecretRow[], salts: SaltRow | undefined) {
-    this.signing = signingSecrets(secretsKey, tenant, salts);
+  private constructor(keys: Keyring, rows: SecretRow[], signing: SigningRow) {
+    this.keys = keys;
+    this.signing = signingSecrets(keys, signing);
     this.#secrets = new Map(
-      rows.map((row) => [row.name, { value: unseal(secretsKey, tenant, row), hosts: secretView(row).hosts }]),
+      rows.map((row) => [
+        row.name,
+        { value: unseal(keys, ["secret", signing.tenant, row.name], row.sealed), hosts: secretView(row).hosts },
+      ]),
     );
     const values = [...this.#secrets].map(([name, { value = "" }]) => [name, value] as const);
     const pairs = [this.signing, this.signing.previous].flatMap((pair) => (pair ? [pair.tool, pair.webhook] : []));
@@ -44,8 +50,10 @@ export class Vault {
     for (const name of secretNames(template)) {
       const secret = this.#secrets.get(name);
       if (secret?.value === undefined) {
-        const why = secret ? "was stored under another SECRETS_KEY" : "does not exist";
-        return fail("secret_unavailable", `The secret ${name} ${why}. Store it with PUT /v1/secrets/${name}.`);
+        const why = secret
+          ? "was stored under another SECRETS_KEY. Set that one as SECRETS_KEY_PREVIOUS, or store it again"
+          : "does not exist. Store it";
+        return fail("secret_unavailable", `The secret ${name} ${why} with PUT /v1/secrets/${name}.`);
       }
       values.set(name, secret.value);
     }
@@ -61,6 +69,22 @@ export class Vault {
       }
     }
     return ok(null);
+  }
+
+  /** Has these redacted too, from now on. They are a connection's tokens, which are read only as they are needed. */
+  hide(...values: (string | undefined)[]): void {
+    const added = values.filter(
+      (value): value is string => isLongEnough(value ?? "") && !this.#distinctive.includes(value ?? ""),
+    );
+    this.#distinctive.push(...added);
+    if (added.length > 0) this.#redactorWith = this.#redactors();
+  }
+
+  /** By the names of the plain secrets that each redacts too, joined by spaces. */
+  #redactors(): (names: string) => Redact {
+    return memo(MAX_REDACTORS, (names) =>
+      redactor([...this.#distinctive, ...names.split(" ").flatMap((name) => this.#plain.get(name) ?? [])]),
+    );
   }
 
   /** Removes the secrets that are never innocent, whoever says them. */

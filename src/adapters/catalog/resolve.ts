@@ -53,8 +53,11 @@ interface Open {
   frozen: Frozen | null | undefined;
 }
 
+/** A connection is left out, since its latest version counts at once. */
 export function freeze({ name, version, links }: Node): Frozen {
-  const frozen = Object.entries(links).map(([key, node]) => [key, node && freeze(node)]);
+  const frozen = Object.entries(links)
+    .filter(([, node]) => node?.kind !== "connections")
+    .map(([key, node]) => [key, node && freeze(node)]);
   return { name, version, links: Object.fromEntries(frozen) as Frozen["links"] };
 }
 

@@ -4,10 +4,12 @@ import { toolsNamedBy } from "../../definitions/checks/graders.ts";
 import { foreignScripts } from "../../definitions/files/skill-scripts.ts";
 import { MAX_DEFINITION_BYTES } from "../../definitions/files/written.ts";
 import { rulesOf } from "../../definitions/kinds.ts";
+import type { ConnectionDefinition } from "../../definitions/schemas/connection.ts";
 import type { SkillDefinition } from "../../definitions/schemas/skill.ts";
 import type { SpotCheck } from "../../definitions/schemas/spot-check.ts";
 import { LOADED, type ToolDefinition } from "../../definitions/tools/index.ts";
 import { secretNames } from "../../lib/cel/template.ts";
+import { hostMatches } from "../../lib/cel/url.ts";
 import { isObject, type JsonObject } from "../../lib/json.ts";
 import { jsonBytes } from "../../lib/json-bytes.ts";
 import { type Detail, fail, invalid, ok, type Result } from "../../lib/result.ts";
@@ -52,6 +54,17 @@ function plainCredentials(fields: SecretField[]): Warning[] {
         message: `${path}.${header} looks like a credential, and definitions are not secret. Write \${secrets.NAME}.`,
       })),
   );
+}
+
+/** Finds now what each call would. A host that comes from a secret or a document is known only then. */
+function outsideConnection({ body, links }: Node): Detail[] {
+  const connection = links[`connections/${body.connection}`]?.body as ConnectionDefinition | undefined;
+  const { http, mcp, openapi } = body as ToolDefinition;
+  const host = URL.parse(String(body.url ?? http?.url ?? mcp?.url ?? openapi?.base_url))?.hostname;
+  if (!connection || !host || hostMatches(host, connection.hosts)) return [];
+  return [
+    { path: "connection", message: `Its token goes only to ${connection.hosts.join(", ")}. Add ${host} to its hosts` },
+  ];
 }
 
 function unrunnable(skill: JsonObject): Warning[] {
@@ -128,6 +141,8 @@ export async function checkBody(
     const tried = await tryRun(node.value, deployment);
     return tried.ok ? ok({ body, warnings: tried.value }) : tried;
   }
+  const strays = outsideConnection(node.value);
+  if (strays.length > 0) return invalid(strays);
   const whole = kind === "tools" ? await withLoaded(deployment, name, body) : ok({ body, warnings: [] });
   if (!whole.ok) return whole;
   const warnings = [

@@ -1,6 +1,7 @@
 import { unescape as percentDecode } from "node:querystring";
 import { normaliseBaseUrl, routeUrl } from "../../definitions/checks/base-url.ts";
 import { type Failure, fail, ok, type Result } from "../../lib/result.ts";
+import type { Keyring } from "../access/seal.ts";
 
 /** The Worker's bindings and variables. docs/reference/configuration.md describes each. */
 export interface Env {
@@ -10,6 +11,7 @@ export interface Env {
   RATE_LIMITER?: RateLimit;
   ADMIN_KEY?: string;
   SECRETS_KEY?: string;
+  SECRETS_KEY_PREVIOUS?: string;
   OPENAI_API_KEY?: string;
   OPENAI_BASE_URL?: string;
   ANTHROPIC_API_KEY?: string;
@@ -49,7 +51,7 @@ export interface Provider {
 
 export interface Settings {
   adminKey: string | undefined;
-  secretsKey: Result<string>;
+  keys: Result<Keyring>;
   provider: Provider;
   models: { default: string | undefined; fast: string | undefined; embedding: string | undefined };
   allowPrivate: boolean;
@@ -116,12 +118,12 @@ export function readProvider(env: Partial<Env>): Provider {
 export function readSettings(env: Env): Settings {
   const provider = readProvider(env);
   const model = read(env.MODEL) ?? (provider.prefix === "ANTHROPIC" ? DEFAULT_CLAUDE : undefined);
-  const secretsKey = env.SECRETS_KEY ?? "";
+  const [secretsKey, previousKey] = [env.SECRETS_KEY ?? "", env.SECRETS_KEY_PREVIOUS || undefined];
   return {
     adminKey: read(env.ADMIN_KEY),
-    secretsKey:
+    keys:
       secretsKey.length >= 32
-        ? ok(secretsKey)
+        ? ok([secretsKey, previousKey === secretsKey ? undefined : previousKey])
         : secretsKey
           ? fail(
               "missing_setting",

@@ -58,23 +58,20 @@ export function wordsOf(system: string, text: string, form?: JsonForm): string {
 }
 
 /** Opens the tenant's vault when it is first needed. */
-export function vaultOpener(
-  { db, settings: { secretsKey } }: Deployment,
-  tenant: string,
-): () => Promise<Result<Vault>> {
+export function vaultOpener({ db, settings: { keys } }: Deployment, tenant: string): () => Promise<Result<Vault>> {
   let opened: Promise<Vault> | undefined;
   return async () => {
-    if (!secretsKey.ok) return secretsKey;
-    opened ??= Vault.open(db, secretsKey.value, tenant);
+    if (!keys.ok) return keys;
+    opened ??= Vault.open(db, keys.value, tenant);
     return ok(await opened);
   };
 }
 
 export function modelsFrom(source: ModelSource): HelperModels {
   const { services, tenant, models, signal = new AbortController().signal } = source;
-  const { secretsKey } = services.settings;
+  const { keys } = services.settings;
   const context = { services, vault: source.vault ?? vaultOpener(services, tenant) };
-  const cacheKey = promptCacheKey(secretsKey, tenant);
+  const cacheKey = promptCacheKey(keys, tenant);
 
   async function charge(use: Omit<ModelUse, "cost_usd">): Promise<void> {
     source.onUsage?.({ ...use, cost_usd: (await costOf(use.endpoint, use.usage, use.since))?.cost_usd ?? null });

@@ -71,7 +71,7 @@ export function interimReply({ phase, run: { answer }, calls }: TaskState): stri
 }
 
 /**
- * In a conversation, the user's next message is the answer to an open question, and ends the wait for their client.
+ * In a conversation, the user's next message is the answer to an open question, and ends the wait for their client or grant.
  * Gives the item that takes the message whole, if any, and the events that follow the message's own.
  */
 export function answeredBy(state: TaskState, message: Message, now: number): { answers?: string; events: Event[] } {
@@ -81,7 +81,8 @@ export function answeredBy(state: TaskState, message: Message, now: number): { a
   const events: Event[] = [];
   for (const call of state.calls) {
     const offset = 1 + events.length;
-    if (call.pending?.kind === "client_tool") events.push(...expire(state, call, now, offset));
+    if (call.pending?.kind === "client_tool" || call.pending?.kind === "authorization")
+      events.push(...expire(state, call, now, offset));
     if (call.pending?.kind === "question")
       events.push(...closeItem(state, call, { action: "answer", value: text }, A_MESSAGE, text, offset));
   }

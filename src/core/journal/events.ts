@@ -72,7 +72,7 @@ export type PrefixReason =
   | Revision;
 /** Why entries of the history were rewritten. */
 export type Revision = "memory_changed" | "content_dropped";
-export type Hold = "turn" | "twin" | "history";
+export type Hold = "turn" | "twin" | "history" | "grant";
 export type EscalationCause = "asked" | "errors";
 export type CompactionReason = "threshold" | "max_turns" | "overflow";
 export type NoteKind =
@@ -113,6 +113,9 @@ export interface PendingItem {
   value?: Json;
   message?: string;
   signal?: string;
+  /** Where a grant is wanted, and by which MCP server. */
+  connection?: string;
+  resource?: string;
   expires_at: number;
 }
 
@@ -275,7 +278,7 @@ export type Event =
       /** What the tool says that a call costs. Only a first attempt has it. */
       cost_usd?: number;
     }
-  /** The call has passed its checks, and waits for its turn or for the result of an equal call. Or its rules wait for `history`. */
+  /** The call has passed its checks, and waits for its turn or for the result of an equal call. Or its rules wait for `history`, or it for the `grant` that another has asked for. */
   | { type: "tool.held"; call: string; args: JsonObject; until: Hold }
   | { type: "tool.failed"; call: string; tool: string; message: string; unanswered: boolean; retry_at: number | null }
   | {

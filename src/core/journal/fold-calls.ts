@@ -75,11 +75,13 @@ export function foldCall(state: TaskState, event: CallEvent): void {
     case "pending.opened":
       state.has_waited = true;
       call.status = "pending";
-      call.args = event.item.args;
+      if (event.item.kind !== "authorization") call.args = event.item.args;
       if (call.writes && event.item.kind === "client_tool") writeSent(state, call, event.seq);
       call.pending = { ...event.item, since: event.at };
       break;
     case "pending.settled":
+      if (call.pending?.connection && event.action === "reject")
+        state.run.declined = [...(state.run.declined ?? []), call.pending.connection];
       call.status = "ready";
       call.args = event.args ?? call.args;
       call.pending = call.failure = undefined;

@@ -136,6 +136,7 @@ function joinMessage(state: TaskState, event: RecordedOf<"message.joined">): voi
   const whole = [text, event.context, ...skills.map((skill) => skill.text)].filter(Boolean).join("\n\n");
   append(state, message.seq, { role: "user", text: whole, parts: event.content ?? message.content });
   state.context.unread += state.history.at(-1)?.tokens ?? 0;
+  delete state.run.declined;
   state.context.told_time_at = event.at;
   // A child's messages come from its parent, and ask for no write to be made again. Nor does one that is put again.
   if (!state.task.lineage && !message.again) state.last_writes = [];

@@ -70,8 +70,10 @@ function apply(state: TaskState, event: Exclude<Recorded, { type: "task.created"
       beginFlow(state);
       break;
     case "run.prepared":
-      move(state, "PREPARED");
       state.discovered = event.discovered;
+      // A call has had a server listed, once the user's grant had come.
+      if (state.phase !== "preparing") break;
+      move(state, "PREPARED");
       state.context.ceiling = null;
       break;
     case "model.routed":

@@ -24,7 +24,7 @@ function hasNewGates(pinned: Pinned): boolean {
     tools.some(
       (tool) => tool.kind === "openapi" || (tool.kind === "http" && (tool.http.omit_url_args || tool.http.brackets)),
     ) ||
-    terms.some(({ args_from, cost_usd }) => args_from ?? cost_usd)
+    terms.some((each) => each.args_from ?? each.cost_usd ?? ("connection" in each ? each.connection : undefined))
   );
 }
 

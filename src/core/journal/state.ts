@@ -172,6 +172,8 @@ export interface Run {
   closing: { reason: StopReason; told: boolean } | null;
   /** Why the run must end as soon as its calls in flight have. */
   halt: Halt | null;
+  /** The connections for which the user has given no grant since their last message, though asked. */
+  declined?: string[];
   /** A write of this run, or of a task below it, did not succeed. */
   write_failed?: true;
   /** How many of the checklist's items were done when an answer was last sent back for the rest. */

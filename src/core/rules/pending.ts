@@ -32,13 +32,14 @@ const actions: Record<PendingKind, readonly Action[]> = {
   unknown_outcome: ["answer", "reject", "retry"],
   review: ["approve", "reject"],
   handover: ["approve", "reject"],
+  authorization: ["answer", "reject"],
   timer: ["answer"],
   signal: ["answer"],
 };
 
 /** The kinds that the task's own user answers. The others need the scope `approve`. */
 export function isForUser(kind: PendingKind): boolean {
-  return kind === "question" || kind === "client_tool";
+  return kind === "question" || kind === "client_tool" || kind === "authorization";
 }
 
 /** A comment is no part of what was decided. */
@@ -54,6 +55,7 @@ function rejection({ tool }: Call, kind: PeopleKind, comment: string | undefined
     unknown_outcome: `${tool} got no answer, and a person has confirmed that it did not take effect.`,
     review: "A person rejected it.",
     handover: "No person will take this conversation over. Go on, and tell the user.",
+    authorization: `The user declined to connect their account, so ${tool} was not run. Go on without it.`,
   }[kind];
   return {
     outcome: "rejected",
@@ -86,7 +88,7 @@ function settled(
       by,
       args,
       ...edit,
-      value: isForUser(kind) ? decision.value : undefined,
+      value: isForUser(kind) && kind !== "authorization" ? decision.value : undefined,
       comment,
       digest: decisionDigest(decision),
     },
@@ -133,6 +135,7 @@ export function expire(state: TaskState, call: Call, now: number, offset: number
     unknown_outcome: `${call.tool} got no answer and may have taken effect. Nobody has checked. Do not repeat it.`,
     review: "Nobody decided in time.",
     handover: "Nobody took the conversation over in time. Tell the user, and go on if you can.",
+    authorization: `The user has not connected their account, so ${call.tool} was not run.`,
   }[kind];
   return settled(
     state,
@@ -152,6 +155,8 @@ export function expire(state: TaskState, call: Call, now: number, offset: number
 function resultOf(call: Call, item: PendingItem, { action, value, comment }: Decision, now: number): Finish | null {
   if (isSleep(item.kind)) return wakeResult(call, "person", value, now);
   if (action === "reject") return rejection(call, item.kind, comment);
+  // Whether the grant has come is found as the call is readied again.
+  if (item.kind === "authorization") return null;
   const given = value === undefined && item.kind === "review" ? item.value : value;
   if (action !== "answer" && item.kind !== "review") return null;
   return {
@@ -176,6 +181,7 @@ function faultsOf(state: TaskState, call: Call, kind: PendingKind, { action, arg
   }
   if (value !== undefined && action !== "answer")
     return [{ path: "value", message: "Only answer, and the approval of a review, take a value" }];
+  if (kind === "authorization") return [];
   if (value === undefined)
     return action === "answer" && isForUser(kind) ? [{ path: "value", message: "Required" }] : [];
   return tool ? under("value", checkResult(tool, value)) : [];

@@ -70,9 +70,15 @@ export function historyIsOpen(calls: readonly Call[], call: Call): boolean {
   );
 }
 
+/** A task asks its user for one grant at a time, which will often serve its other calls too. */
+export function awaitsGrant(calls: readonly Call[]): boolean {
+  return calls.some(({ pending }) => pending?.kind === "authorization");
+}
+
 /** Whether the call must wait for the result of another before it is sent. */
 export function isBehind(calls: readonly Call[], call: Call): boolean {
   if (call.held === "history" && historyIsOpen(calls, call)) return true;
+  if (call.held === "grant" && awaitsGrant(calls)) return true;
   if (waitsForOutcome(calls, call)) return true;
   if (call.attempts > 0 || call.script) return false;
   const isOpen = (earlier: Call): boolean =>

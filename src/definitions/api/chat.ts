@@ -61,3 +61,6 @@ export interface ChatHistory {
   takeover?: boolean;
   feedback?: { run: number; score: number }[];
 }
+
+/** The call that stands for an item of kind `authorization`. Its input is `{connection}`. */
+export const AUTHORIZE_PART = "tool-reins_authorize";

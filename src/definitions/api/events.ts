@@ -55,7 +55,7 @@ export interface EventFields {
   "model.routed": { model: string; rule: string | null };
   "model.escalated": { model: string; cause: "asked" | "errors"; detail: string };
   "tool.started": { call_id: string; tool: string; args: JsonObject; attempt: number };
-  "tool.held": { call_id: string; until: "turn" | "twin" | "history" };
+  "tool.held": { call_id: string; until: "turn" | "twin" | "history" | "grant" };
   "tool.attempt_failed": { call_id: string; tool: string; message: string; retry_at: string | null };
   "tool.finished": {
     call_id: string;

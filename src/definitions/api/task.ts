@@ -78,6 +78,8 @@ const pendingSchema = z.object({
   step: z.string().optional(),
   value: json.optional(),
   message: z.string().optional(),
+  connection: z.string().optional().meta({ description: "The connection for which the user's grant is wanted" }),
+  resource: z.string().optional().meta({ description: "The MCP server that wants it" }),
   signal: z.string().optional().meta({ description: "The name of the signal that ends the wait" }),
   expires_at: z.iso.datetime(),
 });

@@ -1,4 +1,5 @@
-export type Kind = "agents" | "tools" | "skills" | "workflows" | "models" | "triggers" | "webhooks" | "datasets";
+export type Kind =
+  "agents" | "tools" | "skills" | "workflows" | "models" | "triggers" | "webhooks" | "datasets" | "connections";
 
 export interface Reference {
   name: string;

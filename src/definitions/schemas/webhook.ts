@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { connectionName } from "./connection.ts";
 import { headers, json, rule, text } from "./fields.ts";
 
 /** A task's `webhook_url` gets these, and so does a webhook that names no events. */
@@ -16,6 +17,7 @@ export const webhookSchema = z.strictObject({
     .default([...TASK_EVENTS]),
   when: rule.optional(),
   headers: headers.optional(),
+  connection: connectionName.optional(),
   body: json.optional().meta({ description: "Replaces {type, timestamp, data}" }),
   ok: rule.optional().meta({ description: "For a receiver that answers a failure with a 2xx. Sees response" }),
 });

@@ -40,4 +40,5 @@ export const contractSchema = optionalTerms.extend({
   defer: terms.defer.default(false),
   background: terms.background.default(false),
 });
-export type Contract = z.infer<typeof contractSchema>;
+/** Only a tool of the catalog has a `connection`. */
+export type Contract = z.infer<typeof contractSchema> & { connection?: string };

@@ -1,6 +1,8 @@
 import type { z } from "zod";
+import { checkOwnHeader, connectionLinks } from "../checks/connection.ts";
 import type { KindRules } from "../checks/rules.ts";
 import { complaint } from "../checks/rules.ts";
+import { connectionName } from "../schemas/connection.ts";
 import { clientRules } from "./client.ts";
 import type { Contract } from "./contract.ts";
 import { contractSchema } from "./contract.ts";
@@ -21,15 +23,22 @@ export type ToolBody<Kind extends CatalogToolKind> = z.output<Kinds[Kind]["schem
 const names = Object.keys(TOOL_KINDS) as CatalogToolKind[];
 const fields = Object.fromEntries(names.map((kind) => [kind, TOOL_KINDS[kind].schema.optional()]));
 
-export const toolSchema = contractSchema.extend(
-  fields as { [Kind in CatalogToolKind]: z.ZodOptional<Kinds[Kind]["schema"]> },
-);
+export const toolSchema = contractSchema.extend({
+  ...(fields as { [Kind in CatalogToolKind]: z.ZodOptional<Kinds[Kind]["schema"]> }),
+  connection: connectionName.optional(),
+});
 export type ToolDefinition = z.infer<typeof toolSchema>;
 
 /** A pinned tool holds its kind's field as it was written, unless its kind is listed here. */
 interface PinnedForms {
   /** `polled`: the server says that the tool only reads. That is trusted no further than to let a call be repeated. */
-  mcp: { mcp: Omit<McpDefinition, "tools">; remote_name: string; polled?: true };
+  mcp: {
+    mcp: Omit<McpDefinition, "tools">;
+    remote_name: string;
+    polled?: true;
+    /** It stands in for the tools of a server that lists them only once the user has given a grant. */
+    unlisted?: true;
+  };
   /** `server.url` is the base of each route, and `bound` has the keys of `bind`. */
   openapi: { server: Target; route: Route; bound: string[] };
   client: unknown;
@@ -81,8 +90,11 @@ export const toolKind: KindRules<ToolDefinition> = {
       ...complaint("description", !isServer(tool) && !tool.description && "Required: the model chooses a tool by it"),
       ...checkContract(context.name, tool, context.allowPrivate),
       ...kinds.flatMap(({ kind, body }) => rulesFor(kind).check(body, tool, context)),
+      ...complaint("connection", tool.connection && tool.client && "A client tool sends no request from Reins"),
+      ...checkOwnHeader(tool.connection, (tool.http ?? tool.mcp ?? tool.openapi)?.headers),
     ];
   },
+  links: connectionLinks,
   secretFields(tool) {
     const own = splitTool(tool).kinds.flatMap(({ kind, body }) => Object.entries(rulesFor(kind).targets?.(body) ?? {}));
     return [...own, ["precheck", tool.precheck] as const].flatMap(([path, target]) => [

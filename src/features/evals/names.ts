@@ -66,8 +66,8 @@ async function toolsOf(
   { user = null, metadata = {} }: Case,
 ): Promise<Result<string[]>> {
   const { db, settings } = services;
-  if (!settings.secretsKey.ok) return settings.secretsKey;
-  const vault = await Vault.open(db, settings.secretsKey.value, tenant);
+  if (!settings.keys.ok) return settings.keys;
+  const vault = await Vault.open(db, settings.keys.value, tenant);
   const refuse = (why: string): Result<string[]> =>
     fail(
       "mcp_failed",

@@ -22,7 +22,7 @@ const logJob = defineJob<{ entry: LogEntry }>({
 });
 
 /** It keeps its own schedule of attempts, and throws only while storage fails. */
-const sendJob: JobKind<Dispatch> = defineJob({ kind: "webhook", subrequests: 3, run: sendWebhook });
+const sendJob: JobKind<Dispatch> = defineJob({ kind: "webhook", subrequests: 5, run: sendWebhook });
 
 const announceJob = defineJob<{ seq: number }>({
   kind: "announce",

@@ -1,7 +1,8 @@
+import { withToken } from "../../adapters/tools/common/connection.ts";
 import { readBody } from "../../adapters/tools/common/read-body.ts";
 import { resolveTarget, type Target } from "../../adapters/tools/common/target.ts";
 import type { WebhookDefinition } from "../../definitions/schemas/webhook.ts";
-import { holds } from "../../lib/cel/expression.ts";
+import { holds, type Scope } from "../../lib/cel/expression.ts";
 import { renderRequest } from "../../lib/cel/template.ts";
 import { checkUrl } from "../../lib/cel/url.ts";
 import { asText, parseJson } from "../../lib/json.ts";
@@ -34,6 +35,14 @@ async function ownTarget({ state, services, vault }: TaskContext): Promise<Resul
   if (!opened.ok) return opened;
   const redact = (text: string): string => opened.value.redact(text);
   return ok({ url: new URL(url), headers: new Headers(), vault: opened.value, redact });
+}
+
+const NO_GRANT = fail("no_grant", "A webhook uses no user's grant. Give it a connection of type client_credentials.");
+
+async function targetOf(context: TaskContext, webhook: WebhookDefinition, scope: Scope): Promise<Result<Target>> {
+  const target = await resolveTarget(context, webhook, scope);
+  const holder = { tenant: context.state.task.tenant, connection: webhook.connection, user: NO_GRANT };
+  return target.ok ? withToken(context.services, target.value, holder) : target;
 }
 
 function bodyOf(announcement: Announcement, webhook: WebhookDefinition | undefined): Result<string> {
@@ -83,9 +92,11 @@ export async function attemptDelivery(
 ): Promise<Outcome> {
   const body = bodyOf(announcement, webhook);
   if (!body.ok) return { error: `body: ${body.problem.message}`, response_status: null, isFinal: true };
-  const target = await (webhook ? resolveTarget(context, webhook, scopeOf(announcement)) : ownTarget(context));
+  const target = await (webhook ? targetOf(context, webhook, scopeOf(announcement)) : ownTarget(context));
   if (!target.ok) {
-    const isFinal = !["secret_unavailable", "missing_setting"].includes(target.problem.code);
+    const isFinal = !["secret_unavailable", "missing_setting", "connection_busy", "connection_failed"].includes(
+      target.problem.code,
+    );
     return { error: target.problem.message, response_status: null, isFinal };
   }
   await sign(target.value, id, body.value);
@@ -94,6 +105,7 @@ export async function attemptDelivery(
   try {
     return await withTimeout(TIMEOUT_MS, new AbortController().signal, async (signal) => {
       const response = await fetch(url, { method: "POST", headers, body: body.value, redirect: "manual", signal });
+      if (response.status === 401) await target.value.tokenRefused?.();
       return judge(response, webhook?.ok, quote);
     });
   } catch (error) {

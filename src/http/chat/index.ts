@@ -50,7 +50,7 @@ function chatOf({ request, services, caller }: Incoming<Bearer>, agent: string, 
 }
 
 function userKeyOf({ services, caller }: Chat): string {
-  return deriveKey(must(services.settings.secretsKey), "user-key", caller.tenant, caller.user).toString("hex", 0, 16);
+  return deriveKey(must(services.settings.keys)[0], "user-key", caller.tenant, caller.user).toString("hex", 0, 16);
 }
 
 /** The chat's task, unless it has not begun since it was last erased. */

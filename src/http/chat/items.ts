@@ -1,5 +1,5 @@
 import { isForUser } from "../../core/rules/pending.ts";
-import type { ChatState, StatusPart, ToolPart } from "../../definitions/api/chat.ts";
+import { AUTHORIZE_PART, type ChatState, type StatusPart, type ToolPart } from "../../definitions/api/chat.ts";
 import { isSleep } from "../../definitions/api/pending-kinds.ts";
 import type { PendingView } from "../../definitions/api/task.ts";
 import type { Json } from "../../lib/json.ts";
@@ -31,11 +31,20 @@ export class Items {
     );
   }
 
-  open(writer: () => MessageWriter, { id, kind, tool, args = {}, message = "" }: PendingView, child?: string): void {
+  open(
+    writer: () => MessageWriter,
+    { id, kind, tool, args = {}, message = "", connection }: PendingView,
+    child?: string,
+  ): void {
     if (isSleep(kind)) this.#sleeps.set(id, { child });
     if (isSleep(kind) || this.#open.has(id)) return;
     const part: ToolPart | StatusPart = isForUser(kind)
-      ? { type: `tool-${tool}`, toolCallId: id, state: "input-available", input: args }
+      ? {
+          type: connection ? AUTHORIZE_PART : `tool-${tool}`,
+          toolCallId: id,
+          state: "input-available",
+          input: connection ? { connection } : args,
+        }
       : { type: "data-status", id, data: { kind: kind === "handover" ? kind : "approval", state: "waiting" } };
     this.#open.set(id, { part, child });
     // A page that knows nothing of the tool still shows the question, and the next message answers it.

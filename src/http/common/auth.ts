@@ -11,14 +11,16 @@ import { ApiError, must } from "./errors.ts";
 export interface Access {
   /** A key needs one of these. */
   scopes: readonly Scope[];
-  /** A token opens the route for its own tasks. `query`: also as `?token=`, for a browser's EventSource. `user`: it names no task, and a user's token opens it. */
-  token?: "header" | "query" | "user";
+  /** A token opens the route for its own tasks. `query`: also as `?token=`, for a browser's EventSource. `owner`: only a user's token does. `user`: it names no task, and a user's token opens it. */
+  token?: "header" | "query" | "owner" | "user";
 }
 
 export interface Incoming<Who extends Bearer = KeyCaller> {
   request: Request;
   services: Services;
   caller: Who;
+  /** The path that Reins is under, which the request's URL no longer has. */
+  basePath?: string;
 }
 
 function unauthorized(message: string): ApiError {
@@ -27,7 +29,8 @@ function unauthorized(message: string): ApiError {
 
 async function tokenHolder({ db, settings }: Services, token: string): Promise<Bearer | undefined> {
   const read = token.split(".").length === 3 ? readTaskToken : readUserToken;
-  const caller = settings.secretsKey.ok ? await read(settings.secretsKey.value, token) : undefined;
+  const [current, previous] = settings.keys.ok ? settings.keys.value : [];
+  const caller = current && ((await read(current, token)) ?? (previous && (await read(previous, token))));
   return caller && (await keyExists(db, caller.key_id)) ? caller : undefined;
 }
 
@@ -51,6 +54,11 @@ async function identify(services: Services, request: Request, queryToken: string
   return caller;
 }
 
+function opens(caller: Exclude<Bearer, KeyCaller>, { token }: Access, taskId: string): boolean {
+  if (!token || (caller.kind === "task_token" && (token === "owner" || token === "user"))) return false;
+  return token === "user" || ownsTask(caller, taskId);
+}
+
 export async function authorize(
   services: Services,
   request: Request,
@@ -70,8 +78,7 @@ export async function authorize(
   switch (caller.kind) {
     case "task_token":
     case "user_token":
-      if (access.token === "user" ? caller.kind === "user_token" : access.token && ownsTask(caller, given.taskId ?? ""))
-        return caller;
+      if (opens(caller, access, given.taskId ?? "")) return caller;
       throw new ApiError(
         "forbidden",
         "A token reaches only its own tasks' status, text, messages, questions, feedback and cancel.",

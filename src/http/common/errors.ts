@@ -34,6 +34,7 @@ const STATUSES: Record<string, number> = {
   too_many_messages: 429,
   internal_error: 500,
   model_failed: 502,
+  connection_failed: 502,
   missing_setting: 503,
   storage_unavailable: 503,
 };

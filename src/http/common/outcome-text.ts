@@ -5,7 +5,7 @@ import { asText } from "../../lib/json.ts";
 import { fail, ok, type Result } from "../../lib/result.ts";
 import { preview } from "../../lib/text.ts";
 
-function wanted({ kind, tool, step, message, signal, expires_at }: PendingView): string {
+function wanted({ kind, tool, step, message, signal, connection, expires_at }: PendingView): string {
   const what = {
     approval: `approval to call ${tool}`,
     question: "an answer",
@@ -13,6 +13,7 @@ function wanted({ kind, tool, step, message, signal, expires_at }: PendingView):
     unknown_outcome: `word on whether ${tool} took effect`,
     review: `a review of ${step}`,
     handover: "a person to take over",
+    authorization: `the user's grant for ${connection}`,
     timer: `reached ${expires_at}`,
     signal: `the signal ${signal}`,
   }[kind];

@@ -44,11 +44,11 @@ export async function receiveHook(
 ): Promise<Response> {
   const { db, env, settings } = services;
   const received: Received = { headers: request.headers, bytes: await readBytes(request, MAX_BODY_BYTES) };
-  const secretsKey = must(settings.secretsKey);
+  const keys = must(settings.keys);
   const guess = likelyId(tenant, name, received);
   const [[trigger], vault, logged] = await Promise.all([
     readLive(db, tenant, "triggers", name),
-    Vault.open(db, secretsKey, tenant),
+    Vault.open(db, keys, tenant),
     guess ? readDelivery(db, tenant, guess).then((row) => ({ id: guess, row })) : undefined,
   ]);
   if (!trigger?.verify)

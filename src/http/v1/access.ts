@@ -1,18 +1,11 @@
 import { z } from "zod";
-import { scopeSchema } from "../../adapters/access/caller.ts";
+import { ADMIN, scopeSchema } from "../../adapters/access/caller.ts";
 import { getKey, issueKey, keySchema, listKeys, revokeKey } from "../../adapters/access/keys.ts";
+import { readSealing, sealingSchema } from "../../adapters/access/reseal.ts";
 import { deleteSecret, listSecrets, putSecret, secretSchema } from "../../adapters/access/secrets.ts";
-import {
-  rotateSalts,
-  type SaltRow,
-  selectSalts,
-  signingSecrets,
-  signingSecretsSchema,
-} from "../../adapters/access/signing.ts";
+import { readSigning, rotateSalts, signingSecrets, signingSecretsSchema } from "../../adapters/access/signing.ts";
 import { host, text } from "../../definitions/schemas/fields.ts";
-import type { Database } from "../../lib/db/database.ts";
-import type { Incoming } from "../common/auth.ts";
-import { found, must } from "../common/errors.ts";
+import { ApiError, found, must } from "../common/errors.ts";
 import { secretReply } from "../common/replies.ts";
 import { idempotencyKeyOf, nothing, pageOf, pageQuery, type Route, route } from "../common/route.ts";
 import { requireRightToSetSecret } from "./approver-rights.ts";
@@ -25,14 +18,6 @@ const secretName = z.object({
     .regex(/^[A-Za-z_]\w{0,63}$/, "A secret's name has 1 to 64 letters, digits or '_', and starts with no digit"),
 });
 const scopes = ["manage"] as const;
-
-async function signingReply(
-  { services, caller }: Incoming,
-  salts: (db: Database, tenant: string) => Promise<SaltRow | undefined>,
-): Promise<Response> {
-  const secretsKey = must(services.settings.secretsKey);
-  return secretReply(signingSecrets(secretsKey, caller.tenant, await salts(services.db, caller.tenant)));
-}
 
 export const accessRoutes: Route[] = [
   route({
@@ -108,9 +93,7 @@ export const accessRoutes: Route[] = [
     async handle(input) {
       const { services, caller, params, body } = input;
       await requireRightToSetSecret(input, params.name);
-      return must(
-        await putSecret(services.db, must(services.settings.secretsKey), caller.tenant, { ...params, ...body }),
-      );
+      return must(await putSecret(services.db, must(services.settings.keys), caller.tenant, { ...params, ...body }));
     },
   }),
   route({
@@ -143,7 +126,8 @@ export const accessRoutes: Route[] = [
     summary: "Read the secrets that sign this tenant's tool calls and webhooks",
     scopes,
     response: signingSecretsSchema,
-    handle: (incoming) => signingReply(incoming, (db, own) => db.first(selectSalts(own))),
+    handle: async ({ services: { db, settings }, caller }) =>
+      secretReply(signingSecrets(must(settings.keys), await readSigning(db, caller.tenant))),
   }),
   route({
     method: "POST",
@@ -154,6 +138,24 @@ export const accessRoutes: Route[] = [
     idempotent: true,
     body: nothing,
     response: signingSecretsSchema,
-    handle: (incoming) => signingReply(incoming, (db, own) => rotateSalts(db, own, idempotencyKeyOf(incoming))),
+    async handle(incoming) {
+      const { services, caller } = incoming;
+      const keys = must(services.settings.keys);
+      return secretReply(
+        signingSecrets(keys, await rotateSalts(services.db, keys, caller.tenant, idempotencyKeyOf(incoming))),
+      );
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/secrets-key",
+    operation: "getSealing",
+    summary: "Read how far a change of SECRETS_KEY has got. Only for the admin key",
+    scopes,
+    response: sealingSchema,
+    handle({ services, caller }) {
+      if (caller !== ADMIN) throw new ApiError("forbidden", "This is about all tenants, so it needs the admin key.");
+      return readSealing(services.db, must(services.settings.keys));
+    },
   }),
 ];

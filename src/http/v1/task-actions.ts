@@ -188,7 +188,7 @@ export const taskActionRoutes: Route[] = [
       const offered = (Math.ceil(Date.now() / 1000) + body.ttl_s) * 1000;
       const idempotency = idempotencyOf(input, body);
       const expires = await onTask(input, params.id, (task) => task[RPC.firstValue](offered, idempotency));
-      const token = await signTaskToken(must(services.settings.secretsKey), caller, params.id, expires);
+      const token = await signTaskToken(must(services.settings.keys)[0], caller, params.id, expires);
       return secretReply({ token, task_id: params.id, expires_at: isoTime(expires) });
     },
   }),

@@ -43,11 +43,7 @@ export const userTokenRoutes: Route[] = [
       );
       for (const agent of found) must(agent);
       const expires = (Math.ceil(Date.now() / 1000) + ttl_s) * 1000;
-      const token = await sealUserToken(
-        must(services.settings.secretsKey),
-        { tenant, key_id, user, ...terms },
-        expires,
-      );
+      const token = await sealUserToken(must(services.settings.keys)[0], { tenant, key_id, user, ...terms }, expires);
       return secretReply({ token, expires_at: isoTime(expires) });
     },
   }),

@@ -11,14 +11,14 @@ import { longPageQuery, type Route, route } from "../common/route.ts";
 import { readingProfile, saveProfile, savingProfile, showProfile } from "./memories-profiles.ts";
 import { userName } from "./memories-scope.ts";
 
-const params = z.object({ user: userName });
-const query = z.strictObject({
+export const userParams = z.object({ user: userName });
+export const userQuery = z.strictObject({
   user: userName.optional().meta({ description: "With - in the path, names a user that no path can hold: . or .." }),
 });
-const profile = { path: "/v1/users/{user}/profile", params, query, response: profileSchema };
+const profile = { path: "/v1/users/{user}/profile", params: userParams, query: userQuery, response: profileSchema };
 
 /** A URL's parser removes the segments `.` and `..`, however they are encoded. */
-function userOf(named: { params: z.infer<typeof params>; query: z.infer<typeof query> }): string {
+export function userOf(named: { params: z.infer<typeof userParams>; query: z.infer<typeof userQuery> }): string {
   if (named.query.user === undefined) return named.params.user;
   if (named.params.user === "-") return named.query.user;
   return must(invalid([{ path: "user", message: "To name the user in the query, put - in the path" }]));
@@ -59,8 +59,8 @@ export const userRoutes: Route[] = [
     operation: "exportUser",
     summary: "Read everything about a user: profile, memories, changes, spend, and tasks with their events and spans",
     scopes: ["read", "manage"],
-    params,
-    query: longPageQuery.extend(query.shape),
+    params: userParams,
+    query: longPageQuery.extend(userQuery.shape),
     response: exportSchema(FEATURES),
     handle: async ({ services, caller, params, query }) =>
       must(await exportUser(services, { tenant: caller.tenant, user: userOf({ params, query }) }, query)),
@@ -71,9 +71,9 @@ export const userRoutes: Route[] = [
     operation: "eraseUser",
     summary: "Erase a user's memories, history, tasks, traces and spend. It cannot be undone",
     scopes: ["manage"],
-    params,
-    query,
-    response: params.extend({ status: z.enum(["erasing", "erased"]) }),
+    params: userParams,
+    query: userQuery,
+    response: userParams.extend({ status: z.enum(["erasing", "erased"]) }),
     also: ["only-accepted"],
     async handle(input) {
       const user = userOf(input);

@@ -61,7 +61,7 @@ export async function admit(
 ): Promise<Result<Admitted>> {
   const subject = subjectOf(definitions);
   const limits = effectiveLimits(subject.limits, task.limits, task.may_raise_limits);
-  if (!settings.secretsKey.ok) return settings.secretsKey;
+  if (!settings.keys.ok) return settings.keys;
   if (definitions.agent) {
     const { models } = definitions;
     if (models.main[0]?.deployment && !settings.provider.apiKey && settings.provider.baseUrl === OPENAI_URL) {

@@ -19,6 +19,7 @@ import { ok, type Problem, type Result } from "../../lib/result.ts";
 import { preview } from "../../lib/text.ts";
 import type { EffectContext } from "../ports/context.ts";
 import { workWithChild } from "./children.ts";
+import { awaitToken, isUnlisted, listAfterGrant } from "./connect.ts";
 import { doWork } from "./flow-calls.ts";
 import { topUp } from "./reserve.ts";
 import { runScriptRound } from "./run-script.ts";
@@ -27,7 +28,7 @@ import { beginSleep } from "./sleep.ts";
 import { failTrial, mocked, openItem } from "./trial.ts";
 
 /** Faults of the deployment, which no other call by the model could get around. */
-const FATAL_CODES = new Set(["secret_unavailable", "missing_setting", "tool_missing"]);
+const FATAL_CODES = new Set(["secret_unavailable", "missing_setting", "tool_missing", "connection_failed"]);
 
 function refusal(call: Call, { code, message }: Problem): Finish {
   if (call.in_doubt && call.writes) {
@@ -35,7 +36,7 @@ function refusal(call: Call, { code, message }: Problem): Finish {
     return { outcome: "unknown", text, ...(FATAL_CODES.has(code) && { fatal: true }) };
   }
   if (FATAL_CODES.has(code)) return { outcome: "error", text: message, fatal: true };
-  return { outcome: code === "precheck_failed" ? "error" : "refused", text: message };
+  return { outcome: ["precheck_failed", "connection_busy"].includes(code) ? "error" : "refused", text: message };
 }
 
 function opened(
@@ -108,6 +109,14 @@ export async function callTool(context: EffectContext, call: Call): Promise<void
   }
   const refuse = (problem: Problem): void =>
     record(finished(state, call, refusal(call, { ...problem, message: context.redact(problem.message) })));
+  const unready = async (tool: Tool, args: JsonObject, problem: Problem): Promise<void> => {
+    if (!(await awaitToken(context, call, tool, args, problem)))
+      refuse({ ...problem, message: `${tool.name} was not sent: ${problem.message}` });
+  };
+  if (isUnlisted(known) && !isStopped(call)) {
+    const listed = await listAfterGrant(context, call, known);
+    return listed.ok ? undefined : unready(known, call.args ?? {}, listed.problem);
+  }
   const read = await readArguments(context, call);
   if (!read.ok) return refuse(read.problem);
   const { written, args, parsed } = read.value;
@@ -175,5 +184,5 @@ export async function callTool(context: EffectContext, call: Call): Promise<void
     if (shortfall) return shortfall.type === "reserve" ? topUp(context, shortfall) : record(...shortfall.events);
     return sendCall(context, call, tool, args, prepared.value, cost_usd);
   }
-  refuse({ ...prepared.problem, message: `${tool.name} was not sent: ${prepared.problem.message}` });
+  return unready(tool, args, prepared.problem);
 }

@@ -1,4 +1,5 @@
 import { subrequestsOf } from "../../adapters/tools/kinds.ts";
+import { serverSubrequests } from "../../adapters/tools/mcp/index.ts";
 import { noteEvent } from "../../core/prompt/notes.ts";
 import { expire } from "../../core/rules/pending.ts";
 import type { Effect } from "../../core/run/effects.ts";
@@ -8,6 +9,7 @@ import type { EffectContext } from "../ports/context.ts";
 import { askModel } from "./ask-model.ts";
 import { callTool } from "./call-tool.ts";
 import { compact } from "./compact.ts";
+import { isUnlisted } from "./connect.ts";
 import { joinMessage } from "./join.ts";
 import { escalate, fallBack, prepare, startRun, useTextProtocol } from "./prepare.ts";
 import { topUp } from "./reserve.ts";
@@ -56,8 +58,12 @@ export function subrequests(state: EffectContext["state"], effect: Effect): numb
   if (effect.type === "call" && effect.call.role === "delegates") return 0;
   // A script's pass makes none, but may compute for seconds, so an alarm has room for only nine.
   if (effect.type === "call" && effect.call.role === "scripts") return 5;
-  if (effect.type === "call") return subrequestsOf(toolboxOf(state).find(effect.call.tool));
-  if (effect.type === "prepare") return 6 * (state.definitions?.servers.length ?? 0);
+  if (effect.type === "call") {
+    const tool = toolboxOf(state).find(effect.call.tool);
+    return subrequestsOf(tool) + (isUnlisted(tool) ? subrequests(state, { type: "prepare" }) : 0);
+  }
+  if (effect.type === "prepare")
+    return (state.definitions?.servers ?? []).reduce((sum, { contract }) => sum + serverSubrequests(contract), 0);
   if (effect.type === "join_message") return state.definitions?.agent && state.definitions.models.embedding ? 3 : 0;
   return ["ask_model", "compact", "reserve"].includes(effect.type) ? 1 : 0;
 }

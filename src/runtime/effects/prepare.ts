@@ -57,7 +57,7 @@ export async function renderPrefix(context: EffectContext, changes: Changes = {}
     tools,
     pool_profiles: paragraphs(texts.map((text) => text?.pool_profiles)) || undefined,
     profile: paragraphs(texts.map((text) => text?.profile)) || undefined,
-    cache_key: promptCacheKey(services.settings.secretsKey, state.task.tenant),
+    cache_key: promptCacheKey(services.settings.keys, state.task.tenant),
   };
 }
 
@@ -74,7 +74,7 @@ async function discoverAll(context: EffectContext): Promise<Result<Tool[]>> {
 }
 
 function giveUpOrDelay({ state, record, clock }: EffectContext, error: Problem): void {
-  if (error.code === "mcp_busy" && (state.run.delay?.count ?? 0) < MAX_LISTING_RETRIES)
+  if (["mcp_busy", "connection_busy"].includes(error.code) && (state.run.delay?.count ?? 0) < MAX_LISTING_RETRIES)
     record(delayed(state, error, momentOf(clock)));
   else record(...failRun(state, error));
 }

@@ -1,3 +1,4 @@
+import type { Sessions } from "../../adapters/tools/common/context.ts";
 import type { Files } from "../../adapters/tools/common/files.ts";
 import { dueAt } from "../../core/decide.ts";
 import type { Event } from "../../core/journal/events.ts";
@@ -16,7 +17,7 @@ import { JobQueue } from "../outbox/queue.ts";
 import { erasureJobs } from "../outbox/team-jobs.ts";
 import { momentOf } from "../ports/context.ts";
 import type { QueuedJob } from "../ports/jobs.ts";
-import type { Platform } from "../ports/platform.ts";
+import { type Platform, STORAGE_KEYS } from "../ports/platform.ts";
 import type { Services } from "../ports/services.ts";
 import { Journal } from "./journal.ts";
 import { Live } from "./live.ts";
@@ -28,6 +29,7 @@ export class Engine {
   readonly d1: D1Sync;
   readonly live: Live;
   readonly files: FileStore;
+  readonly sessions: Sessions;
   /** Notified at every event, and whenever something in flight ends. */
   readonly changes: Signal;
   /** Notified when the task comes to rest. */
@@ -49,6 +51,14 @@ export class Engine {
     this.journal = new Journal(platform);
     this.live = new Live(clock);
     this.files = new FileStore(storage);
+    this.sessions = {
+      get: (key) => storage.kv.get(STORAGE_KEYS.sessionPrefix + key),
+      set: (key, session) =>
+        // An exchange may outlast the task's erasure.
+        session && this.journal.state()
+          ? storage.kv.put(STORAGE_KEYS.sessionPrefix + key, session)
+          : storage.kv.delete(STORAGE_KEYS.sessionPrefix + key),
+    };
     this.changes = new Signal(clock);
     this.rests = new Signal(clock);
     this.#jobs = new JobQueue(platform, services.jobs);

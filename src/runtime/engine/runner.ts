@@ -133,6 +133,7 @@ export class Runner implements Host, JobRunner {
       clock,
       source: (id) => readSource({ state, journal, services }, id),
       files: engine.filesFor(state),
+      sessions: engine.sessions,
       signal,
       interrupt,
       after: this.#timer.after,
@@ -155,9 +156,9 @@ export class Runner implements Host, JobRunner {
 
   async #openVault(tenant: string): Promise<Result<Vault>> {
     const { db, settings } = this.#engine.services;
-    if (!settings.secretsKey.ok) return settings.secretsKey;
+    if (!settings.keys.ok) return settings.keys;
     if (!this.#vault || this.now() - this.#vault.at > VAULT_TTL_MS) {
-      this.#vault = { opened: Vault.open(db, settings.secretsKey.value, tenant), at: this.now() };
+      this.#vault = { opened: Vault.open(db, settings.keys.value, tenant), at: this.now() };
     }
     try {
       return ok(await this.#vault.opened);

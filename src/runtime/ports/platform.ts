@@ -37,6 +37,7 @@ export interface Platform {
 export const STORAGE_KEYS = {
   jobPrefix: "errand:",
   idempotencyPrefix: "once:",
+  sessionPrefix: "session:",
   d1Cursor: "outbox",
   exportCursor: "export",
   tombstone: "erased",

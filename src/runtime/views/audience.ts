@@ -52,7 +52,7 @@ const OWNER_EVENTS: typeof USER_EVENTS = {
 const SENDS_BACK = ["open_plan", "open_checklist", "cut_reply", "bad_output"];
 
 const USER_TASK = userTaskSchema.keyof().options;
-const USER_ITEM = ["id", "task_id", "kind", "tool", "args", "message", "expires_at"] as const;
+const USER_ITEM = ["id", "task_id", "kind", "tool", "args", "message", "connection", "expires_at"] as const;
 
 /** A page ends early at this size, since an event can hold a whole message. */
 const MAX_PAGE_CHARS = 4_000_000;

@@ -11,6 +11,7 @@ const WAITS: Record<PendingKind, SentenceName | null> = {
   review: "approval",
   unknown_outcome: "approval",
   handover: "handover",
+  authorization: "authorize",
   question: null,
   client_tool: "waiting",
   timer: "waiting",

@@ -10,6 +10,7 @@ const SENTENCES = {
   held: ["This is waiting for a member of staff.", "这一步需要工作人员确认。"],
   waiting: ["This is under way, and will take some time.", "正在处理，还需要一些时间。"],
   handover: ["I have asked a member of staff to join this conversation.", "已为您转接人工客服，请稍候。"],
+  authorize: ["To go on, I need you to connect your account.", "需要您先授权连接账号，我才能继续。"],
   stopped: [
     "I could not finish this. Please try again, or put it another way.",
     "这次没能处理完，请再试一次，或换个说法。",
@@ -34,7 +35,7 @@ const SENTENCES = {
     "NAME 无法读取，请发送图片，或 PDF、Word、CSV、文本文件。",
   ],
 } satisfies Record<
-  FileFault | "approval" | "held" | "waiting" | "handover" | "stopped" | "failed" | "budget",
+  FileFault | "approval" | "held" | "waiting" | "handover" | "authorize" | "stopped" | "failed" | "budget",
   [english: string, chinese: string]
 >;
 

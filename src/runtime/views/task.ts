@@ -18,9 +18,22 @@ const PREVIEW_CHARS = 160;
 
 export function pendingView(
   task_id: string,
-  { id, kind, tool, args, step, value, message, signal, expires_at }: PendingItem,
+  { id, kind, tool, args, step, value, message, signal, connection, resource, expires_at }: PendingItem,
 ): PendingView {
-  return { id, task_id, kind, tool, args, step, value, message, signal, expires_at: isoTime(expires_at) };
+  return {
+    id,
+    task_id,
+    kind,
+    tool,
+    args,
+    step,
+    value,
+    message,
+    signal,
+    connection,
+    resource,
+    expires_at: isoTime(expires_at),
+  };
 }
 
 export function inboxItem({ task }: TaskState, item: PendingItem & { since: number }): InboxItem {

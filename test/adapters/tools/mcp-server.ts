@@ -14,6 +14,7 @@ export interface SeenRequest {
   method: string;
   id?: string | number;
   params?: Record<string, unknown>;
+  path?: string;
   headers: IncomingHttpHeaders;
 }
 
@@ -23,7 +24,7 @@ export interface McpServerOptions {
   /** Registers the tools. By default: `add {a, b}`, `echo {text}` and `fail`. */
   tools?(server: McpServer): void;
   /** Sees each request first. Returning true says that it has dealt with the request itself. */
-  intercept?(request: SeenRequest, response: ServerResponse): boolean | undefined;
+  intercept?(request: SeenRequest, response: ServerResponse): unknown;
 }
 
 export interface RunningMcpServer {
@@ -33,6 +34,8 @@ export interface RunningMcpServer {
   calls(): SeenRequest[];
   /** Sessions not yet ended plus responses not yet finished. */
   leftOpen(): number;
+  /** Drops its sessions, as a restart does. */
+  forget(): void;
   close(): Promise<void>;
 }
 
@@ -84,9 +87,9 @@ export async function startMcpServer(options: McpServerOptions): Promise<Running
     });
     const { method, headers } = incoming;
     const body = await text(incoming).catch(() => "");
-    const seen: SeenRequest = { method, ...(body && JSON.parse(body)), headers };
+    const seen: SeenRequest = { method, ...(body && JSON.parse(body)), path: incoming.url, headers };
     requests.push(seen);
-    if (options.intercept?.(seen, outgoing)) return;
+    if (await options.intercept?.(seen, outgoing)) return;
     const init = { method, headers: headers as Record<string, string>, body: body || null, signal: gone.signal };
     const response = await handle(new Request(`http://${headers.host}${incoming.url}`, init));
     outgoing.writeHead(response.status, Object.fromEntries(response.headers)).flushHeaders();
@@ -99,6 +102,7 @@ export async function startMcpServer(options: McpServerOptions): Promise<Running
     requests,
     calls: () => requests.filter(({ method }) => method === "tools/call"),
     leftOpen: () => sessions.size + unfinished,
+    forget: () => sessions.clear(),
     async close() {
       await Promise.all([...sessions.values()].map((transport) => transport.close()));
       http.close().closeAllConnections();

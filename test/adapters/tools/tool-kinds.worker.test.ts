@@ -35,7 +35,7 @@ describe.each(["2025", "2026"])("an MCP server of %s", (revision) => {
       /^\{"sum":3,"_text":"The sum is 3"\}\|Error: Out of stock\|Error: crm.add was not run: a: .*"one"/s,
     );
     expect(server.calls().map(({ params }) => params.name)).toEqual(["add", "fail"]);
-    await eventually(server.leftOpen).toBe(0);
+    await eventually(server.leftOpen).toBe(revision === "2025" ? 1 : 0);
   });
 
   test("offers only what the agent lists, under each tool's own terms", async () => {

@@ -13,6 +13,18 @@ import type { Files } from "./files.ts";
 /** Makes one attempt. All that could fail without sending anything has happened before it is called. */
 export type Send = (signal: AbortSignal) => Promise<Attempt>;
 
+/** A task's session with an MCP server. Its id opens what the server keeps for the task, so it stays out of the journal. */
+export interface Session {
+  id: string;
+  version: string | undefined;
+}
+
+/** By server. It lasts through a restart, and goes with the task's erasure. */
+export interface Sessions {
+  get(key: string): Session | undefined;
+  set(key: string, session: Session | undefined): void;
+}
+
 /** What a tool may use of its task. */
 export interface ToolContext {
   state: TaskState;
@@ -22,6 +34,7 @@ export interface ToolContext {
   /** Reads a source from whichever task of this tree retrieved it. */
   source(id: string): Promise<Source | null>;
   files: Files;
+  sessions: Sessions;
   record(...events: Event[]): void;
 }
 

@@ -23,6 +23,8 @@ export interface Target {
   vault: Vault;
   /** Removes secrets from what this target answers. */
   redact: Redact;
+  /** For a target with a token: call it on a 401. True if another token may do better. */
+  tokenRefused?(): Promise<boolean>;
 }
 
 /** The templates of the run's requests to the host that this template names. */

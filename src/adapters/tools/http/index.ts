@@ -9,6 +9,7 @@ import { asText, isObject, type Json, type JsonObject, parseExact } from "../../
 import { fail, messageOf, ok, type Result } from "../../../lib/result.ts";
 import { retryAfterMs } from "../../../lib/retry-after.ts";
 import { preview } from "../../../lib/text.ts";
+import { afterUnauthorized, grantHolder, tokenSubrequests, withToken } from "../common/connection.ts";
 import type { Invocation, Send, ToolContext } from "../common/context.ts";
 import type { CatalogKind } from "../common/kind.ts";
 import { readBody } from "../common/read-body.ts";
@@ -17,7 +18,7 @@ import { resolveTarget, sign, type Target, withoutSignatures } from "../common/t
 import { addFields, encodeBody, FORM, leftOver } from "./encode.ts";
 
 type Context = Pick<ToolContext, "state" | "services" | "vault">;
-type Sending = Omit<HttpDefinition, "method"> & { method: string };
+type Sending = Omit<HttpDefinition, "method"> & { method: string; connection?: string };
 
 /** A misspelt name would be absent from every call, and pass for an optional parameter. */
 function unknownArgument(
@@ -115,6 +116,7 @@ async function exchange(
       answerOf(http, response, text, target),
       retryAfterMs(response.headers),
     );
+    if (response.status === 401) return await afterUnauthorized(target, attempt);
     if (attempt.kind === "done" && isGarbled(text) && isGarbled(asText(attempt.value)))
       return unreadable(effect, response);
     return truncated && attempt.kind === "done" ? { ...attempt, truncated } : attempt;
@@ -130,7 +132,7 @@ async function exchange(
 
 export async function prepareHttp(
   context: Context,
-  http: HttpDefinition,
+  http: HttpDefinition & Pick<Sending, "connection">,
   effect: Tool["effect"],
   call: Invocation,
   parameters: JsonObject = {},
@@ -160,19 +162,23 @@ export async function prepareRequest(
   scope: Scope,
   made: { query: Json; body: Json | undefined },
 ): Promise<Result<Send>> {
-  const resolved = await resolveTarget(context, http, scope);
+  const { task } = context.state;
+  const addressed = await resolveTarget(context, http, scope);
+  const holder = { tenant: task.tenant, connection: http.connection, user: grantHolder(task) };
+  const resolved =
+    addressed.ok && http.connection ? await withToken(context.services, addressed.value, holder) : addressed;
   if (!resolved.ok) return resolved;
   const target = resolved.value;
   addFields(target.url.searchParams, made.query, http);
   const body = made.body === undefined ? undefined : encodeBody(made.body, target.headers, http);
-  const { id, user } = context.state.task;
-  sign(target, { method: http.method, body, task_id: id, user, idempotency_key });
+  sign(target, { method: http.method, body, task_id: task.id, user: task.user, idempotency_key });
   return ok((signal) => exchange(http, effect, scope, target, { body, signal }));
 }
 
 export const httpKind: CatalogKind<"http"> = {
   pin: ({ name, version, contract, body }, { tools }) =>
     void tools.push({ ...contract, name, version, kind: "http", http: body }),
-  prepare: (context, { http, effect, parameters }, call) => prepareHttp(context, http, effect, call, parameters),
-  subrequests: () => 1,
+  prepare: (context, { http, connection, effect, parameters }, call) =>
+    prepareHttp(context, { ...http, connection }, effect, call, parameters),
+  subrequests: (tool) => 1 + tokenSubrequests(tool),
 };

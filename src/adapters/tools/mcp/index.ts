@@ -1,5 +1,6 @@
 import type { ToolServer } from "../../../core/journal/pinned.ts";
-import { callerScope } from "../../../core/rules/judge.ts";
+import type { TaskState } from "../../../core/journal/state.ts";
+import type { Attempt } from "../../../core/tools/attempt.ts";
 import { forSending } from "../../../core/tools/long-integers.ts";
 import { MAX_TOOLS } from "../../../definitions/schemas/agent.ts";
 import type { Tool } from "../../../definitions/tools/index.ts";
@@ -7,27 +8,83 @@ import { isObject, own } from "../../../lib/json.ts";
 import { fail, ok, type Result } from "../../../lib/result.ts";
 import { nearest, preview } from "../../../lib/text.ts";
 import { withTimeout } from "../../../lib/timers.ts";
+import { afterUnauthorized, tokenSubrequests } from "../common/connection.ts";
 import type { Invocation, Send, ToolContext } from "../common/context.ts";
 import type { CatalogKind } from "../common/kind.ts";
 import { redactValue } from "../common/redact.ts";
-import { resolveTarget } from "../common/target.ts";
 import { callMcpTool, listMcpTools, TEXT_FIELD } from "./requests.ts";
+import { type McpContext, type McpTarget, type Reached, reach } from "./target.ts";
 
 const LIST_TIMEOUT_MS = 30_000;
+const CONNECT = "connect";
+/** A forgotten session, a handshake, the request, and the end of a spare session. */
+const EXCHANGE_SUBREQUESTS = 6;
+
+export function serverSubrequests(server: { connection?: string }): number {
+  return EXCHANGE_SUBREQUESTS + tokenSubrequests(server);
+}
+
+async function through<Outcome extends { kind: string }>(
+  reached: Reached,
+  signal: AbortSignal,
+  request: (target: McpTarget) => Promise<Outcome>,
+): Promise<Outcome | Extract<Attempt, { kind: "busy" }>> {
+  let isRefused = false;
+  const outcome = await request({ ...reached, signal, unauthorized: () => (isRefused = true) });
+  return isRefused ? afterUnauthorized(reached.target, outcome) : outcome;
+}
+
+/**
+ * What stands in for a server's tools while there is no grant to list them with. An agent gets one that asks for the grant,
+ * so that a user who has no need of the server is never asked. A workflow gets those that it names, and a trial those that it mocks.
+ */
+function unlisted(
+  { task, flow }: TaskState,
+  { name, version, only, contract, mcp: { tools: terms = {}, ...mcp } }: ToolServer,
+): Tool[] {
+  const mocked = Object.keys(task.trial?.tool_mocks ?? {}).flatMap((key) =>
+    key.startsWith(`${name}.`) ? key.slice(name.length + 1) : [],
+  );
+  const tool = (remote_name: string): Tool<"mcp"> => ({
+    ...contract,
+    ...own(terms, remote_name),
+    name: `${name}.${remote_name}`,
+    version,
+    kind: "mcp",
+    mcp,
+    remote_name,
+  });
+  if (task.trial) return (only ?? mocked).map(tool);
+  if (flow) return (only ?? []).map((each) => ({ ...tool(each), unlisted: true }));
+  const about = `Connects the user's account at ${name}, and then you get its tools. Call it as soon as you need them.`;
+  const description = [about, contract.description].filter(Boolean).join(" ");
+  return [
+    {
+      ...tool(CONNECT),
+      description,
+      examples: undefined,
+      effect: "read",
+      defer: false,
+      background: false,
+      unlisted: true,
+    },
+  ];
+}
 
 /**
  * Lists a server's tools. Each gets the terms of the server's definition: a server's own hints about its tools are
- * not trusted. The code `mcp_busy` means that asking again later may work.
+ * not trusted. The codes `mcp_busy` and `connection_busy` mean that asking again later may work.
  */
-export async function discover(context: ToolContext, server: ToolServer, signal: AbortSignal): Promise<Result<Tool[]>> {
+export async function discover(context: McpContext, server: ToolServer, signal: AbortSignal): Promise<Result<Tool[]>> {
   const { name, version, only, contract } = server;
   const { tools: terms = {}, ...mcp } = server.mcp;
-  const target = await resolveTarget(context, mcp, callerScope(context.state));
-  if (!target.ok) return target;
-  const { url, headers, redact } = target.value;
-  const listed = await withTimeout(LIST_TIMEOUT_MS, signal, (limited) =>
-    listMcpTools({ url, headers: Object.fromEntries(headers), signal: limited }),
-  );
+  const reached = await reach(context, { mcp, connection: contract.connection });
+  if (!reached.ok)
+    return ["authorization_needed", "no_grant"].includes(reached.problem.code)
+      ? ok(unlisted(context.state, server))
+      : reached;
+  const { redact } = reached.value.target;
+  const listed = await withTimeout(LIST_TIMEOUT_MS, signal, (limited) => through(reached.value, limited, listMcpTools));
   if (listed.kind !== "done") {
     const message = `The MCP server '${name}' did not list its tools: ${preview(redact(listed.message), 1000)}`;
     return fail(listed.kind === "busy" ? "mcp_busy" : "mcp_failed", message);
@@ -67,13 +124,14 @@ export function checkToolCount(tools: readonly Tool[]): Result<null> {
 }
 
 async function prepareMcp(context: ToolContext, tool: Tool<"mcp">, call: Invocation): Promise<Result<Send>> {
-  const target = await resolveTarget(context, tool.mcp, callerScope(context.state));
-  if (!target.ok) return target;
-  const { url, headers, redact } = target.value;
+  const reached = await reach(context, tool);
+  if (!reached.ok) return reached;
+  const { redact } = reached.value.target;
   const args = forSending(tool.parameters, call.args);
   return ok(async (signal) => {
-    const to = { url, headers: Object.fromEntries(headers), signal };
-    const attempt = await callMcpTool(to, tool.remote_name, args, tool.parameters);
+    const attempt = await through(reached.value, signal, (to) =>
+      callMcpTool(to, tool.remote_name, args, tool.parameters),
+    );
     if (attempt.kind !== "done") return { ...attempt, message: redact(attempt.message) };
     // A result_schema says what the result is to hold.
     if (tool.result_schema && isObject(attempt.value)) delete attempt.value[TEXT_FIELD];
@@ -91,5 +149,5 @@ export const mcpKind: CatalogKind<"mcp"> = {
     return undefined;
   },
   prepare: prepareMcp,
-  subrequests: () => 6,
+  subrequests: serverSubrequests,
 };

@@ -10,13 +10,8 @@ import {
   nestsTooDeep,
   parseExact,
 } from "../../../lib/json.ts";
+import type { McpTarget } from "./target.ts";
 import type { McpWire } from "./wire.ts";
-
-export interface McpTarget {
-  url: URL;
-  headers: Record<string, string>;
-  signal: AbortSignal;
-}
 
 type McpTool = {
   name: string;

@@ -8,8 +8,11 @@ import {
   StreamableHTTPClientTransport,
 } from "@modelcontextprotocol/client";
 import { type Attempt, MAX_RESULT_BYTES } from "../../../core/tools/attempt.ts";
+import { randomHex } from "../../../lib/random.ts";
 import { messageOf } from "../../../lib/result.ts";
 import { retryAfterMs } from "../../../lib/retry-after.ts";
+import type { Session } from "../common/context.ts";
+import { endSession, type McpTarget } from "./target.ts";
 import { type Cut, McpWire } from "./wire.ts";
 
 /** An exchange that gave no result, and what that means. */
@@ -23,7 +26,9 @@ interface Broken {
 
 /** Above any tool's `timeout_s`: the caller's signal is the only clock that should ever fire. */
 const SDK_TIMEOUT_MS = 3_600_000;
-const GOODBYE_MS = 2000;
+const EXPIRED = Symbol();
+
+type Work<T> = (client: Client, timeout: number, wire: McpWire) => Promise<T>;
 
 /** JSON-RPC errors that a server gives before it runs a tool. Any other may come from halfway through one. */
 const REFUSALS = new Set([-32700, -32600, -32601, -32602, -32020, -32021, -32022, -32042]);
@@ -41,10 +46,19 @@ const CUTS: Record<Cut, { what: string; passing: boolean }> = {
 
 /** By itself the SDK waits out its timeout when a stream ends before the answer. */
 class Transport extends StreamableHTTPClientTransport {
-  override send(
-    message: JSONRPCMessage,
-    options?: Parameters<StreamableHTTPClientTransport["send"]>[1],
-  ): Promise<void> {
+  #firstId = 0;
+
+  /** Each client counts its requests from 0, and a server would mix up the answers to two calls in one session. */
+  useOwnIds(): void {
+    const { onmessage } = this;
+    this.#firstId = Number.parseInt(randomHex(4), 16) >>> 2;
+    this.onmessage = (message) =>
+      onmessage?.("method" in message ? message : { ...message, id: Number(message.id) - this.#firstId });
+  }
+
+  override send(given: JSONRPCMessage, options?: Parameters<StreamableHTTPClientTransport["send"]>[1]): Promise<void> {
+    const isRequest = this.#firstId > 0 && "method" in given && "id" in given;
+    const message = isRequest ? { ...given, id: Number(given.id) + this.#firstId } : given;
     const onRequestStreamEnd = (): void => {
       if (!("method" in message && "id" in message)) return;
       // If the answer did come, this second one is ignored.
@@ -60,7 +74,10 @@ function describe(error: unknown, { cut, response }: McpWire): string {
   // Not shortened here: the caller redacts it first.
   const detail = messageOf(error).replace("Error POSTing to endpoint: ", "");
   if (!response || response.ok) return `The MCP request failed: ${detail}`;
-  const advice = response.status === 401 || response.status === 403 ? " Check the credentials in mcp.headers." : "";
+  const advice =
+    response.status === 401 || response.status === 403
+      ? " Check the credentials in mcp.headers, or the connection."
+      : "";
   return `The MCP server answered HTTP ${response.status}.${advice} ${detail}`.trim();
 }
 
@@ -101,44 +118,66 @@ function wantsInput(error: unknown): boolean {
   return (error.data as { resultType?: string } | undefined)?.resultType === "input_required";
 }
 
-/** Frees a 2025 server's session, also after the caller gave up. Its failure changes nothing. */
-async function sayGoodbye(url: URL, given: Record<string, string>, transport: Transport): Promise<void> {
-  if (!transport.sessionId) return;
-  const headers = new Headers(given);
-  headers.set("mcp-session-id", transport.sessionId);
-  if (transport.protocolVersion) headers.set("mcp-protocol-version", transport.protocolVersion);
-  const controller = new AbortController();
-  const timer = setTimeout(() => controller.abort(), GOODBYE_MS);
-  await fetch(url, { method: "DELETE", headers, redirect: "manual", signal: controller.signal })
-    .then((response) => response.body?.cancel())
-    .catch(() => undefined);
-  clearTimeout(timer);
-}
-
-/** Connects under whichever revision the server speaks, does the work, and leaves nothing open. */
-export async function withSession<T>(
-  { url, headers, signal }: { url: URL; headers: Record<string, string>; signal: AbortSignal },
-  work: (client: Client, timeout: number, wire: McpWire) => Promise<T>,
-): Promise<T | Broken> {
+async function exchange<T>(
+  target: McpTarget,
+  session: Session | undefined,
+  work: Work<T>,
+): Promise<T | Broken | typeof EXPIRED> {
+  const { url, headers, signal, kept } = target;
   const wire = new McpWire();
   const abort = (): void => void wire.end("aborted");
   if (signal.aborted) abort();
   signal.addEventListener("abort", abort);
-  const transport = new Transport(url, { requestInit: { headers }, fetch: (to, init) => wire.fetch(to, init) });
+  const transport = new Transport(url, {
+    requestInit: { headers },
+    fetch: (to, init) => wire.fetch(to, init),
+    sessionId: session?.id,
+    protocolVersion: session?.version,
+  });
   const client = new Client(
     { name: "reins", version: "1" },
     { versionNegotiation: { mode: "auto" }, inputRequired: { autoFulfill: false } },
   );
+  const opened = (): Session | undefined =>
+    session || !transport.sessionId ? undefined : { id: transport.sessionId, version: transport.protocolVersion };
+  let isKept = false;
   try {
-    const done = client.connect(transport, { timeout: SDK_TIMEOUT_MS }).then(() => work(client, SDK_TIMEOUT_MS, wire));
+    const done = client.connect(transport, { timeout: SDK_TIMEOUT_MS }).then(() => {
+      // Of two calls that each opened one, the first's stays.
+      isKept = kept !== undefined && opened() !== undefined && kept.get() === undefined;
+      if (isKept) kept?.set(opened());
+      if (session) transport.useOwnIds();
+      return work(client, SDK_TIMEOUT_MS, wire);
+    });
     return await Promise.race([done, wire.ended]);
   } catch (error) {
+    const status = wire.response?.status;
+    if (status === 401) target.unauthorized?.();
+    // The protocol says 404, and many servers say 400.
+    if (session && (status === 404 || (status === 400 && /session/i.test(messageOf(error))))) return EXPIRED;
     const after = wire.called ? afterCall(error, wire, transport.sessionId !== undefined) : undefined;
     return { kind: "broken", beforeCall: beforeCall(error, wire), afterCall: after };
   } finally {
     signal.removeEventListener("abort", abort);
     abort();
+    const spare = isKept ? undefined : opened();
     await Promise.allSettled([client.close(), transport.close()]);
-    await sayGoodbye(url, headers, transport);
+    if (spare) await endSession(target, spare);
   }
+}
+
+/**
+ * Connects under whichever revision the server speaks, or goes on in the session that is kept, and does the work.
+ * A server that has forgotten the session has run nothing, so the work is done again in a new one.
+ */
+export async function withSession<T>(target: McpTarget, work: Work<T>): Promise<T | Broken> {
+  const { kept } = target;
+  const session = kept?.get();
+  const outcome = await exchange(target, session, work);
+  if (outcome !== EXPIRED) return outcome;
+  if (kept?.get()?.id === session?.id) kept?.set(undefined);
+  const again = await exchange(target, kept?.get(), work);
+  return again === EXPIRED
+    ? { kind: "broken", beforeCall: { kind: "busy", message: "The MCP server forgot its session." } }
+    : again;
 }

@@ -1,6 +1,7 @@
 import type { Tool } from "../../../definitions/tools/index.ts";
 import { operationName } from "../../../definitions/tools/openapi.ts";
 import { nearest } from "../../../lib/text.ts";
+import { tokenSubrequests } from "../common/connection.ts";
 import type { CatalogKind } from "../common/kind.ts";
 import type { Loaded } from "./load.ts";
 import { checkKeys, prepare } from "./request.ts";
@@ -41,5 +42,5 @@ export const openApiKind: CatalogKind<"openapi"> = {
   },
   check: async (_context, tool, { args }) => checkKeys(tool, args),
   prepare,
-  subrequests: () => 1,
+  subrequests: (tool) => 1 + tokenSubrequests(tool),
 };

@@ -59,7 +59,7 @@ export function checkKeys(tool: Tool<"openapi">, args: JsonObject): Result<null>
 
 /** The document's own words never become a template: each value goes in by its number. */
 export async function prepare(context: ToolContext, tool: Tool<"openapi">, call: Invocation): Promise<Result<Send>> {
-  const { server, route, parameters, effect } = tool;
+  const { server, route, parameters, effect, connection } = tool;
   const caller = callerScope(context.state);
   const [values, headers, query]: [JsonObject, Record<string, string>, [string, Json][]] = [{}, {}, []];
   const inPath = new Map<string, string>();
@@ -82,7 +82,7 @@ export async function prepare(context: ToolContext, tool: Tool<"openapi">, call:
   );
   const hasType = Object.keys(server.headers ?? {}).some((name) => name.toLowerCase() === "content-type");
   if (body !== undefined && route.type && !hasType) headers["Content-Type"] = route.type.replaceAll("$", "");
-  const http = { url: server.url + path, method: route.method, headers: { ...server.headers, ...headers } };
+  const http = { url: server.url + path, method: route.method, headers: { ...server.headers, ...headers }, connection };
   const made = { query: Object.fromEntries(query), body: !isJson && isObject(body) ? asForm(body, route) : body };
   return prepareRequest(context, http, effect, call, { ...caller, args: values }, made);
 }
