@@ -5,12 +5,33 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** The parsed value, or undefined when the text is not JSON. */
+/** Whether this is the text of an integer that a double would round. Reins holds every such integer as text. */
+export function isLongInteger(value: unknown): value is `${bigint}` {
+  return typeof value === "string" && /^-?[1-9]\d{15,}$/.test(value) && !Number.isSafeInteger(Number(value));
+}
+
+/** A value that is only for `JSON.stringify`, which writes these digits as a number. */
+export const { rawJSON } = JSON as JSON & { rawJSON(digits: string): Json };
+
+/** False for most JSON, which is then parsed several times as fast. */
+export function mayHoldLongInteger(text: string): boolean {
+  return /(?:^|[\s:,[])-?\d{16}/.test(text);
+}
+
+function keepDigits(_key: string, item: Json, context?: { source?: string }): Json {
+  const digits = typeof item === "number" && context?.source?.replace(/\.0+$/, "");
+  return isLongInteger(digits) ? digits : item;
+}
+
+/**
+ * The parsed value, or undefined when the text is not JSON. A long integer becomes a string with all its digits:
+ * order numbers of 19 digits are common, and rounding one would name another order.
+ */
 export function parseJson(text: string): Json | undefined {
   // A throw costs more than most parses, and most text that is not JSON shows it at once.
   if (!/^\s*(?:[[{"\d-]|true|false|null)/.test(text)) return undefined;
   try {
-    return JSON.parse(text) as Json;
+    return JSON.parse(text, mayHoldLongInteger(text) ? keepDigits : undefined) as Json;
   } catch {
     return undefined;
   }
@@ -45,19 +66,10 @@ export function own<T>(record: Readonly<Record<string, T>>, key: string): T | un
   return Object.hasOwn(record, key) ? record[key] : undefined;
 }
 
-/**
- * Like `parseJson`, but an integer that a double cannot hold becomes a string with all its digits. Order numbers
- * of 19 digits are common, and rounding one would name another order. Refuses what nests too deep.
- */
+/** Like `parseJson`, but also undefined for what nests too deep to be kept. */
 export function parseExact(text: string): Json | undefined {
   const value = parseJson(text);
-  if (nestsTooDeep(value)) return undefined;
-  if (value === undefined || !/\d{16}/.test(text)) return value;
-  return JSON.parse(text, (_key, item: unknown, context?: { source?: string }) =>
-    typeof item === "number" && !Number.isSafeInteger(item) && /^-?\d+$/.test(context?.source ?? "")
-      ? context?.source
-      : item,
-  ) as Json;
+  return nestsTooDeep(value) ? undefined : value;
 }
 
 const sizes = new WeakMap<object, number>();

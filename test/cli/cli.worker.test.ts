@@ -232,11 +232,16 @@ describe("tasks", () => {
 
   test("--workflow takes the name, as it does in the other commands", async () => {
     const world = await reins.world();
-    const step = { id: "one", agent: "agent", input: "${input.text}" };
+    const step = { id: "one", agent: "agent", input: "${input.text} ${input.order}" };
     await world.api.put("/v1/workflows/flow", { steps: [step], output: "${steps.one.output}" });
-    const run = await cli(world, ["run", '{"text": "你好"}', "--json-input", "--workflow=flow"]);
+    const run = await cli(world, [
+      "run",
+      '{"text": "你好", "order": 7351902846150283917}',
+      "--json-input",
+      "--workflow=flow",
+    ]);
     expect(run).toMatchObject({ code: 0, out: "Done\n" });
-    expect(JSON.stringify(world.requests[0].messages)).toContain("你好");
+    expect(JSON.stringify(world.requests[0].messages)).toContain("你好 7351902846150283917");
   });
 
   test("Ctrl+C cancels the run", async () => {

@@ -58,7 +58,6 @@ describe("evaluate", () => {
   test.each([
     ["args.absent + 1", "No such key: absent"],
     ["args.n / 0", "division by zero"],
-    ["9007199254740993", "wrap it in string()"],
     ["'a' + args.n", "string + double"],
     ["args.n.matches('a')", "'matches(double, string)'"],
     ["args.name.matches(args.name + '(?=a)')", "RE2"],

@@ -171,6 +171,7 @@ describe("decodeNested", () => {
     [{ type: "number" }, " -1.5e3", -1500],
     [{ enum: [1, 2] }, "2", 2],
     [{ additionalProperties: { type: "number" } }, { x: "1" }, { x: 1 }],
+    [{ type: "array" }, "[1234567890123456789]", ["1234567890123456789"]],
     [action, { kind: "pay", n: "1" }, { kind: "pay", n: 1 }],
     [place, '{"city":"12345678901234567890"}', { city: "12345678901234567890" }],
   ])("%j decodes %j", (schema, value, decoded) => {
@@ -188,7 +189,8 @@ describe("decodeNested", () => {
     [{ type: "integer" }, "007"],
     [{ type: "integer" }, "9007199254740993"],
     [{ type: "number" }, "1e999"],
-    [{ type: "array" }, "[1234567890123456789]"],
+    [{ type: "array" }, "[1e999]"],
+    [{ type: "integer" }, "9007199254740994"],
     [{ type: "array" }, "[".repeat(100) + "]".repeat(100)],
   ])("%j leaves case %# alone", (schema, value) => {
     expect(decode(schema, value)).toEqual(value);

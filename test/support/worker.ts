@@ -40,6 +40,16 @@ const reins = createReins({
       run: (args) => args,
     }),
     defineTool({
+      name: "ship",
+      description: "Ship orders",
+      parameters: z.object({
+        orders: z.array(z.union([z.int64(), z.literal("all")])),
+        boxes: z.bigint().default(1n),
+      }),
+      approval: "args.boxes > 1",
+      run: ({ orders, boxes }) => ({ next: orders[0] + boxes }),
+    }),
+    defineTool({
       name: "give",
       description: "Return or throw a value of some type",
       parameters: z.object({ what: z.string(), ref: z.string().default(() => crypto.randomUUID()) }),

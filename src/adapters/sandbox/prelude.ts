@@ -15,6 +15,19 @@ export const PRELUDE = `(setup, readResult) => {
     : item instanceof Set ? [...item]
     : item instanceof Error ? String(item) : item);
 
+  const isRounded = (item) => typeof item === "number" && Math.abs(item) > Number.MAX_SAFE_INTEGER && Math.abs(item) < 1e21;
+  const refuseRounded = (key, item) => {
+    if (!isRounded(item)) return item;
+    throw new Error("The argument " + key + " is too long for a number, and may have lost digits. Write it as a string");
+  };
+  const quoteLong = (token) => (/^-?\\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? '"' + token + '"' : token);
+  const parseExact = (json, reviver) => {
+    const value = parse(json);
+    if (!/\\d{16}/.test(json)) return reviver ? parse(json, reviver) : value;
+    return parse(String(json).replace(/"[^"\\\\]*(?:\\\\.[^"\\\\]*)*"|-?\\d[\\d.eE+-]*/g, quoteLong), reviver);
+  };
+  JSON.parse = parseExact;
+
   const module = { exports: {} };
   Object.assign(globalThis, { args, module });
   const Clock = Date;
@@ -33,7 +46,7 @@ export const PRELUDE = `(setup, readResult) => {
 
   const caller = (name) => (given = {}) => {
     const error = new Error();
-    made.push({ name, args: parse(text(given) ?? "null") });
+    made.push({ name, args: parse(text(given) ?? "null", refuseRounded) });
     return new Promise((resolve, reject) => waiting.push({ resolve, reject, error }));
   };
   globalThis.tools = new Proxy(Object.fromEntries(names.map((name) => [name, caller(name)])), {
@@ -45,7 +58,7 @@ export const PRELUDE = `(setup, readResult) => {
   globalThis.readResult = (handle) => {
     const found = readResult(String(handle));
     if (found === undefined) throw new Error("No result has the handle " + handle);
-    try { return parse(found); } catch { return found; }
+    try { return parseExact(found); } catch { return found; }
   };
 
   const fail = (error) => { ending = { error: error instanceof Error ? String(error) : text(error) ?? "undefined", stack: String(error?.stack ?? "") }; };

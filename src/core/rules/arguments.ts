@@ -8,7 +8,6 @@ import type { Detail, Failure, Result } from "../../lib/result.ts";
 import { describeDetails, fail, ok } from "../../lib/result.ts";
 import { nearest, preview } from "../../lib/text.ts";
 import type { ToolCall } from "../journal/messages.ts";
-import { forValidation } from "../tools/long-integers.ts";
 import type { Toolbox } from "../tools/toolbox.ts";
 import { unwrap } from "../tools/toolbox.ts";
 
@@ -36,7 +35,7 @@ function unknownTool({ tools, wireName }: Toolbox, name: string): Failure {
 }
 
 export function checkTypes(tool: Tool, args: JsonObject): Failure | null {
-  const faults = validate(tool.parameters, forValidation(tool.parameters, args));
+  const faults = validate(tool.parameters, args);
   const unlisted = faults.length > 0 || tool.kind === "builtin" ? [] : unlistedProperties(tool.parameters, args);
   return faults.length + unlisted.length > 0 ? badArguments(tool, [...faults, ...unlisted]) : null;
 }
@@ -63,5 +62,5 @@ export function readCall(toolbox: Toolbox, wire: ToolCall): Result<{ tool: Tool;
 }
 
 export function checkResult({ result_schema }: Tool, value: Json): Detail[] {
-  return result_schema ? validate(result_schema, forValidation(result_schema, value)).slice(0, SHOWN_FAULTS) : [];
+  return result_schema ? validate(result_schema, value).slice(0, SHOWN_FAULTS) : [];
 }

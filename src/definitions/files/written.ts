@@ -1,8 +1,8 @@
 // Reads what a user wrote. The server and the CLI both use it, so that they agree on what a file means.
 
-import { type Json, type JsonObject, nestsTooDeep, parseExact } from "../../lib/json.ts";
+import { type Json, type JsonObject, mayHoldLongInteger, nestsTooDeep, parseJson } from "../../lib/json.ts";
 import { decodeStrictly } from "../../lib/reading/decode.ts";
-import { parseYaml, tooDeep } from "../../lib/reading/yaml.ts";
+import { LONG_INTEGER_ADVICE, parseYaml, tooDeep } from "../../lib/reading/yaml.ts";
 import { type Detail, fail, invalid, messageOf, ok, type Result } from "../../lib/result.ts";
 import { readingInDefinition } from "./yaml-numbers.ts";
 
@@ -53,18 +53,29 @@ export function parseWrittenJson(text: string, exact: boolean): Result<Json> {
     return fail("invalid_json", `The body is not valid JSON: ${why}. ${hint}`);
   }
   if (nestsTooDeep(value)) return tooDeep();
-  return ok(exact && /\d{16}/.test(text) ? (parseExact(text) ?? value) : value);
+  return ok(exact && mayHoldLongInteger(text) ? (parseJson(text) ?? value) : value);
 }
 
-/** Generated schemas bound an int64 by its full range, and rounding a bound does no harm. */
-const BOUND = /^(?:minimum|maximum|exclusiveMinimum|exclusiveMaximum)$/;
-
-/** Parsing has rounded these, and a rounded account number names another account. */
-function roundedIntegers(value: Json, path: string[]): Detail[] {
-  if (typeof value === "object" && value !== null)
-    return Object.entries(value).flatMap(([key, item]) => roundedIntegers(item, [...path, key]));
-  if (!Number.isInteger(value) || Number.isSafeInteger(value) || BOUND.test(path.at(-1) ?? "")) return [];
-  return [{ path: path.join("."), message: "This integer is too long to be kept exactly. Put it in quotes" }];
+/** Reads each long integer as YAML would in that place. They are where the exact and the rounded parse differ. */
+function parseJsonDefinition(text: string): Result<Json> {
+  const parsed = parseWrittenJson(text, false);
+  if (!parsed.ok || !mayHoldLongInteger(text)) return parsed;
+  const faults: Detail[] = [];
+  function read(rounded: Json, exact: Json, keys: string[]): Json {
+    if (typeof rounded === "object" && rounded !== null) {
+      const members = rounded as JsonObject;
+      for (const [key, item] of Object.entries(exact as JsonObject))
+        members[key] = read(members[key] ?? null, item, [...keys, key]);
+      return rounded;
+    }
+    if (rounded === exact) return exact;
+    const path = keys.join(".");
+    const reading = readingInDefinition(path, true);
+    if (reading === "either") faults.push({ path, message: LONG_INTEGER_ADVICE });
+    return reading === "text" ? exact : rounded;
+  }
+  const value = read(parsed.value, parseJson(text) ?? null, []);
+  return faults.length > 0 ? invalid(faults) : ok(value);
 }
 
 /** Names a full-width colon or a special space, which looks right and which the parser's own message does not show. */
@@ -81,7 +92,5 @@ export function parseDefinition(text: string, contentType: string): Result<Json>
   if (!text.trim()) return fail("invalid_request", "The body is empty. Send the definition as JSON or YAML.");
   if (text.trimStart().startsWith("```"))
     return fail("invalid_request", "The body begins with a Markdown fence. Remove the lines with ```.");
-  const parsed = /ya?ml/i.test(contentType) ? parseWrittenYaml(text) : parseWrittenJson(text, false);
-  const rounded = parsed.ok && /\d{16}/.test(text) ? roundedIntegers(parsed.value, []) : [];
-  return rounded.length > 0 ? invalid(rounded) : parsed;
+  return /ya?ml/i.test(contentType) ? parseWrittenYaml(text) : parseJsonDefinition(text);
 }

@@ -35,6 +35,7 @@ export function parametersOf(schema: z.ZodType, io: "input" | "output" = "input"
       io,
       unrepresentable: "any",
       override({ zodSchema, jsonSchema }) {
+        if (io === "input" && zodSchema._zod.def.type === "bigint") jsonSchema.type = "integer";
         if (!computed.includes(zodSchema._zod.def as DefaultDefinition)) return;
         delete jsonSchema.default;
         delete jsonSchema._prefault;

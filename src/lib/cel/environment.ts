@@ -4,7 +4,7 @@ import { Fuel } from "../fuel.ts";
 import { memo } from "../memo.ts";
 import { messageOf } from "../result.ts";
 import { preview } from "../text.ts";
-import { CHARS_PER_UNIT, entriesOf, equal, fromJson, hasKey, rfc3339, seconds } from "./values.ts";
+import { asNumber, CHARS_PER_UNIT, entriesOf, equal, fromJson, hasKey, rfc3339, seconds } from "./values.ts";
 
 const MAX_PATTERN_CHARS = 2000;
 const ERROR_COST = 200;
@@ -166,6 +166,12 @@ function registerHelpers(environment: Environment): void {
     "_use(ast, ast)",
     (type) => type,
     (arg) => use(arg(0), arg(1) as bigint),
+  );
+  helper(
+    environment,
+    "_number(ast)",
+    (type) => type,
+    (arg) => asNumber(arg(0)),
   );
   helper(
     environment,

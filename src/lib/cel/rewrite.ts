@@ -124,6 +124,17 @@ export function rewrite(root: ASTNode): Rewritten {
         return `_equal(${node.args.map(plain).join(", ")})`;
       case "!=":
         return `(!_equal(${node.args.map(plain).join(", ")}))`;
+      case "<":
+      case "<=":
+      case ">":
+      case ">=": {
+        // A long integer is ordered by its value, except beside a text that is written out.
+        const isOfText = node.args.some((side) => side.op === "value" && typeof side.args === "string");
+        const sides = node.args.map((side) =>
+          isOfText || side.op === "value" ? metered(side) : `_number(${metered(side)})`,
+        );
+        return `(${sides.join(` ${node.op} `)})`;
+      }
       case "in":
         return `_in(${node.args.map(plain).join(", ")})`;
       case "&&":

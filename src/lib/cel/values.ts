@@ -1,7 +1,7 @@
 import { Optional } from "@marcbachmann/cel-js";
 import { Duration, UnsignedInt } from "@marcbachmann/cel-js/evaluator";
 import type { Fuel } from "../fuel.ts";
-import { isObject, type Json } from "../json.ts";
+import { isLongInteger, isObject, type Json } from "../json.ts";
 
 /** Characters handled for one unit of fuel. */
 export const CHARS_PER_UNIT = 16;
@@ -51,11 +51,20 @@ function numeric(value: unknown): number | bigint | undefined {
   return typeof value === "number" || typeof value === "bigint" ? value : undefined;
 }
 
-/** Deep equality under which 3 and 3.0 are the same number. */
+/** Making an int takes more than linear time, and no id is longer than this. */
+const MAX_DIGITS = 100;
+
+/** A long integer, which JSON gives as text, as an int. Any other value stays as it is. */
+export function asNumber(value: unknown): unknown {
+  return typeof value === "string" && value.length <= MAX_DIGITS && isLongInteger(value) ? BigInt(value) : value;
+}
+
+/** Deep equality under which 3 and 3.0 are the same number, as are a long integer's text and its literal. */
 export function equal(left: unknown, right: unknown, fuel: Fuel): boolean {
   fuel.spend(typeof left === "string" ? 1 + left.length / CHARS_PER_UNIT : 1);
   if (left === right) return true;
-  const [a, b] = [numeric(left), numeric(right)];
+  if (typeof left === "string" && typeof right === "string") return false;
+  const [a, b] = [numeric(asNumber(left)), numeric(asNumber(right))];
   if (a !== undefined && b !== undefined) return a <= b && a >= b;
   if (typeof left !== "object" || typeof right !== "object" || !left || !right) return false;
   if (left instanceof Date && right instanceof Date) return left.getTime() === right.getTime();
@@ -78,12 +87,10 @@ export function toJson(value: unknown, fuel: Fuel): Json | undefined {
   if (value === null || typeof value === "string" || typeof value === "boolean") return value;
   if (value === undefined) return undefined;
   const number = numeric(value);
+  if (typeof number === "bigint") return Number.isSafeInteger(Number(number)) ? Number(number) : String(number);
   if (number !== undefined) {
-    if (typeof number === "number" ? Number.isFinite(number) : Number.isSafeInteger(Number(number))) {
-      return Number(number);
-    }
-    const advice = typeof number === "number" ? "look for a division by zero" : "wrap it in string()";
-    throw new Error(`the result ${number} does not fit a JSON number; ${advice}`);
+    if (Number.isFinite(number)) return number;
+    throw new Error(`the result ${number} does not fit a JSON number; look for a division by zero`);
   }
   if (Array.isArray(value)) return value.map((item) => toJson(item, fuel) ?? null);
   if (value instanceof Optional) return value.hasValue() ? toJson(value.value(), fuel) : undefined;

@@ -1,12 +1,11 @@
 import { Fuel, OUT_OF_FUEL } from "../fuel.ts";
-import { isObject, type Json, type JsonObject, MAX_NESTING, nestsTooDeep, parseJson } from "../json.ts";
+import { isLongInteger, isObject, type Json, type JsonObject, MAX_NESTING, nestsTooDeep, parseJson } from "../json.ts";
 import { isSchema, type Schema } from "./keywords.ts";
 import { type Node, readerFor, schemasFor, tagsAgree, typeOf } from "./node.ts";
 
 const FUEL = 5_000_000;
 /** A model may encode twice, but more layers than this are no accident. */
 const MAX_LAYERS = 3;
-const LONG_INTEGER = /^-?[1-9]\d{15,99}$/;
 
 /** One step from a value into a property or an item of it. */
 interface Hop {
@@ -14,33 +13,15 @@ interface Hop {
   key: string | number;
 }
 
-/** A number's significant digits, without sign, point, exponent or the zeros at either end. */
-function digitsOf(number: string): string {
-  const digits = number.replace(/e.*|[-.]/gi, "");
-  let end = digits.length;
-  while (digits[end - 1] === "0") end--;
-  return digits.slice(0, end).replace(/^0+/, "");
-}
-
-/** Whether parsing this JSON would change an integer, such as a 19-digit id, or overflow. */
-function losesDigits(json: string): boolean {
-  const numbers =
-    json
-      .replace(/\\./g, "")
-      .replace(/"[^"]*"/g, "")
-      .match(/\d[\d.e+-]*/gi) ?? [];
-  return numbers.some(
-    (text) => Number(text) > Number.MAX_SAFE_INTEGER && digitsOf(text) !== digitsOf(`${Number(text)}`),
-  );
+function overflows(value: Json | undefined): boolean {
+  if (typeof value === "number") return !Number.isFinite(value);
+  return typeof value === "object" && value !== null && Object.values(value).some(overflows);
 }
 
 function unwrap(text: string, room: number): Json | undefined {
   let value: Json | undefined = text;
-  for (let layer = 0; layer < MAX_LAYERS && typeof value === "string"; layer++) {
-    const parsed = parseJson(value);
-    value = parsed === undefined || losesDigits(value) ? undefined : parsed;
-  }
-  return typeof value === "string" || nestsTooDeep(value, room) ? undefined : value;
+  for (let layer = 0; layer < MAX_LAYERS && typeof value === "string"; layer++) value = parseJson(value);
+  return typeof value === "string" || nestsTooDeep(value, room) || overflows(value) ? undefined : value;
 }
 
 /**
@@ -68,7 +49,9 @@ export function decodeNested(schema: JsonObject, value: Json, readLong?: (digits
     return ({ types, assertions }) => {
       const choices = "const" in assertions ? [assertions.const ?? null] : (assertions.enum as Json[] | undefined);
       const named = types?.some((name) => name === type || (name === "integer" && type === "number")) ?? true;
-      return named && (choices?.some((choice) => typeOf(choice) === type) ?? true);
+      const isOfType = (choice: Json): boolean =>
+        typeOf(choice) === type || (type === "number" && isLongInteger(choice));
+      return named && (choices?.some(isOfType) ?? true);
     };
   }
 
@@ -88,7 +71,7 @@ export function decodeNested(schema: JsonObject, value: Json, readLong?: (digits
   function decode(item: Json, path: readonly Hop[]): Json {
     if (typeof item === "string") {
       if (!/^\s*([[{"\d-]|true|false|null)/.test(item) || fits(schema, path, "string")) return item;
-      if (readLong) return LONG_INTEGER.test(item) && fits(schema, path, "number") ? readLong(item) : item;
+      if (readLong) return isLongInteger(item) && fits(schema, path, "number") ? readLong(item) : item;
       const decoded = unwrap(item, MAX_NESTING - path.length);
       return decoded !== undefined && fits(schema, path, typeOf(decoded)) ? decode(decoded, path) : item;
     }

@@ -1,6 +1,15 @@
 import { validate as assert, type Schema as LibrarySchema } from "@cfworker/json-schema";
 import { Fuel, OUT_OF_FUEL } from "../fuel.ts";
-import { canonicalJson, isObject, type Json, type JsonObject, MAX_NESTING, nestsTooDeep, own } from "../json.ts";
+import {
+  canonicalJson,
+  isLongInteger,
+  isObject,
+  type Json,
+  type JsonObject,
+  MAX_NESTING,
+  nestsTooDeep,
+  own,
+} from "../json.ts";
 import { childPath } from "../path.ts";
 import type { Detail } from "../result.ts";
 import { preview } from "../text.ts";
@@ -84,14 +93,27 @@ function adopt(visit: Visit, { flaws, covered }: Verdict): void {
   for (const key of covered) visit.covered.add(key);
 }
 
+/** A long integer is text, and is judged as a number where the schema asks for one. It matches a choice by its digits. */
+function failedKeywords({ assertions, types }: Node, value: Json): string[] {
+  const failedBy = (judged: Json): string[] =>
+    assert(judged, assertions as LibrarySchema, "2020-12", {}).errors.map(({ keyword }) => keyword);
+  const failed = failedBy(value);
+  if (failed.length === 0 || !isLongInteger(value) || types?.includes("string")) return failed;
+  const number = Number(value);
+  if (!Number.isFinite(number) || !(types || [assertions.const, assertions.enum].flat().includes(number)))
+    return failed;
+  return failedBy(number).filter((keyword) => failed.includes(keyword) || (keyword !== "const" && keyword !== "enum"));
+}
+
 /** False when the type is wrong, in which case no other flaw is worth reporting. */
-function checkAssertions({ assertions, types }: Node, visit: Visit): boolean {
+function checkAssertions(node: Node, visit: Visit): boolean {
+  const { assertions, types } = node;
   const { value, path } = visit;
   const choices = (assertions.enum as Json[] | undefined) ?? [];
   const size =
     typeof value === "string" ? value.length / CHARS_PER_UNIT : isObject(value) ? Object.keys(value).length : 0;
   visit.fuel.spend(size + choices.length / 4);
-  const failed = assert(value, assertions as LibrarySchema, "2020-12", {}).errors.map(({ keyword }) => keyword);
+  const failed = failedKeywords(node, value);
   if (failed.includes("const")) visit.flaws.push(wrongChoice(path, [assertions.const ?? null], value));
   else if (failed.includes("enum")) visit.flaws.push(wrongChoice(path, choices, value));
   else if (failed.includes("type")) visit.flaws.push(wrongType(path, types ?? [], value));
@@ -116,7 +138,8 @@ function checkInPlace(node: Node, visit: Visit): void {
     const passed = verdicts.filter(({ flaws }) => flaws.length === 0);
     for (const verdict of passed) adopt(visit, verdict);
     if (passed.length === 0) adopt(visit, explain(verdicts, visit));
-    if (passed.length > 1 && branches === node.oneOf) {
+    // A long integer fits both a string and a number.
+    if (passed.length > 1 && branches === node.oneOf && !isLongInteger(value)) {
       report(visit, () => `must fit exactly one of its allowed forms, but ${show(value)} fits ${passed.length}`);
     }
   }

@@ -44,7 +44,7 @@ const BOUNDS: Record<string, string> = {
 
 /** For a keyword that sets a number: a bound on a number, or on the size of a string, an array or an object. */
 export function describeLimit(keyword: string, limit: Json, value: Json): string {
-  if (typeof value === "number") return `must be ${BOUNDS[keyword]} ${limit}, but is ${value}`;
+  if (keyword in BOUNDS) return `must be ${BOUNDS[keyword]} ${limit}, but is ${value}`;
   const size = typeof value === "string" ? ucs2length(value) : Object.keys(value ?? {}).length;
   const unit = typeof value === "string" ? "characters" : Array.isArray(value) ? "items" : "properties";
   return `must have ${keyword.startsWith("min") ? "at least" : "at most"} ${limit} ${unit}, but has ${size}: ${show(value)}`;

@@ -12,7 +12,7 @@ import {
   type Scalar,
   type YAMLMap,
 } from "yaml";
-import { isObject, type Json, type JsonObject, MAX_NESTING } from "../json.ts";
+import { isLongInteger, isObject, type Json, type JsonObject, MAX_NESTING } from "../json.ts";
 import { type Failure, fail, messageOf, ok, type Result } from "../result.ts";
 import { preview } from "../text.ts";
 
@@ -27,6 +27,10 @@ const SMALL = /^-?0\.0+\d{0,14}[1-9]$/;
 
 /** What to make of a number that JSON would write otherwise, such as 1.10 or 1e3. Where it may be either, it is refused. */
 export type NumberReading = "number" | "text" | "either";
+/** Is given a path such as `cases.0.input`, and whether the number there is a long integer. */
+type ReadingAt = (path: string, isLong: boolean) => NumberReading;
+
+export const LONG_INTEGER_ADVICE = "This integer is too long to be kept exactly. Put it in quotes";
 
 class Fault extends Error {
   readonly offset: number;
@@ -40,13 +44,15 @@ export function tooDeep(): Failure {
   return fail("nesting_too_deep", `The body nests deeper than the limit of ${MAX_NESTING} levels. Flatten it.`);
 }
 
-function numberOf(node: Scalar, value: number, reading: () => NumberReading): Json {
+function numberOf(node: Scalar, value: number, readingOf: (isLong: boolean) => NumberReading): Json {
   const { source = "", tag } = node;
+  const isLong = isLongInteger(source);
+  const reading = (): NumberReading => readingOf(isLong);
   if (!Number.isFinite(value)) return source;
-  if (tag || (String(value) === source && Math.abs(value) <= Number.MAX_SAFE_INTEGER)) return value;
+  if ((tag && !isLong) || (String(value) === source && Math.abs(value) <= Number.MAX_SAFE_INTEGER)) return value;
   if (!DECIMAL.test(source) || reading() === "text") return source;
-  // An integer that is too long is left to the caller, which finds those in JSON too.
-  if (reading() === "number" || SMALL.test(source) || /^-?\d{16,}$/.test(source)) return value;
+  if (reading() === "number" || SMALL.test(source)) return value;
+  if (isLong) throw new Fault(node, LONG_INTEGER_ADVICE);
   throw new Fault(
     node,
     `${preview(source, 40)} would become ${value}. Write ${value} for the number, or put it in quotes for the text`,
@@ -84,7 +90,7 @@ function anchorsOf(root: Node | null): Map<Alias, Node> {
 }
 
 /** The library's own conversion takes quadratic time over aliases and keys, and has lost how a value was typed. */
-function toJson(root: Node | null, text: string, readingAt: (path: string) => NumberReading): Json {
+function toJson(root: Node | null, text: string, readingAt: ReadingAt): Json {
   const anchors = anchorsOf(root);
 
   function follow(written: unknown): unknown {
@@ -121,7 +127,7 @@ function toJson(root: Node | null, text: string, readingAt: (path: string) => Nu
       if (node.type === "PLAIN" && typeof node.value === "string" && /^ #\d/.test(text.slice(end, end + 3)))
         throw new Fault(node, "YAML drops all from # on as a comment. Put quotes around the value, or a space after #");
       return typeof node.value === "number"
-        ? numberOf(node, node.value, () => readingAt(path.slice(0, -1)))
+        ? numberOf(node, node.value, (isLong) => readingAt(path.slice(0, -1), isLong))
         : (node.value as Json);
     }
     if (!isMap(node) && !isSeq(node)) return null;
@@ -133,8 +139,8 @@ function toJson(root: Node | null, text: string, readingAt: (path: string) => Nu
   return read(root, "", 0);
 }
 
-/** YAML as JSON. Keys and dates stay as they were typed. `readingAt` is given a path such as `cases.0.input`. */
-export function parseYaml(text: string, readingAt: (path: string) => NumberReading): Result<Json> {
+/** YAML as JSON. Keys and dates stay as they were typed. */
+export function parseYaml(text: string, readingAt: ReadingAt): Result<Json> {
   const lineCounter = new LineCounter();
   const invalidAt = (offset: number, message: string): Failure => {
     const { line, col } = lineCounter.linePos(offset);

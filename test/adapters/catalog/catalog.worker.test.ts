@@ -58,12 +58,15 @@ describe("reading a definition", () => {
     expectError(reply, 400, "invalid_request", /^approval: expected boolean or string \(got 1\)/);
   });
 
-  test("an integer too long for a double is refused rather than rounded, unless it is a schema's bound", async () => {
+  test("a long integer in a body is refused rather than rounded, and a schema's bound is not", async () => {
     const tool = (rest) => `{"description": "d", "http": {"url": "https://shop.example.com/"${rest}}`;
-    for (const headers of [{}, YAML]) {
+    for (const [headers, code, message] of [
+      [{}, "invalid_request", /^http.body.shop: .*quotes/],
+      [YAML, "invalid_yaml", /line 1.*too long.*quotes/],
+    ]) {
       const put = (body) => reins.admin.send("PUT", "/v1/tools/long", body, headers);
       const rounded = await put(tool(', "body": {"shop": 1234567890123456789}}'));
-      expectError(rounded, 400, "invalid_request", /^http.body.shop: .*quotes/);
+      expectError(rounded, 400, code, message);
       const bounded = await put(tool('}, "parameters": {"properties": {"id": {"maximum": 9223372036854775807}}}'));
       expect(bounded.status).toBe(200);
     }

@@ -55,8 +55,9 @@ describe.each(["2025", "2026"])("a %s server", (revision) => {
     [{ n: [1] }, ['{ "n": [1] }', "[1]", "1"], { n: [1] }],
     [{ result: "好" }, ["好"], { result: "好" }],
     [{ n: 1 }, ["1", "Two more are hidden"], { n: 1, _text: "Two more are hidden" }],
+    [{ n: 1 }, [{ type: "resource_link", uri: "file:///b", name: "b" }], { n: 1, _text: "[resource b: file:///b]" }],
   ])("gives the structure %j with what %j adds to it", async (structuredContent, texts, value) => {
-    const content = texts.map((text) => ({ type: "text", text }));
+    const content = texts.map((text) => (text.type ? text : { type: "text", text }));
     const { call } = await start({ revision, tools: returning({ content, structuredContent }) });
     expect((await call("tool")).value).toEqual(value);
   });

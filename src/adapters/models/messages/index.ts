@@ -17,7 +17,7 @@ import type {
 import type { Endpoint } from "../../../core/journal/endpoint.ts";
 import type { Prompt, ToolCall, ToolSpec } from "../../../core/journal/messages.ts";
 import type { FilePart } from "../../../definitions/api/requests.ts";
-import { isObject, type Json, type JsonObject } from "../../../lib/json.ts";
+import { isObject, type Json, type JsonObject, rawJSON } from "../../../lib/json.ts";
 import { objectOf, objectsOf } from "../wire/loose.ts";
 import { respell, withParams } from "../wire/params.ts";
 import type { Protocol } from "../wire/protocol.ts";
@@ -29,7 +29,6 @@ import { outputFormat } from "./output-format.ts";
 /** What a block that ends a cache entry carries. Empty when markers are off. */
 type Marker = { cache_control?: CacheControlEphemeral };
 
-const { rawJSON } = JSON as JSON & { rawJSON(text: string): Json };
 /** The protocol has no default, and a definition's `max_tokens: null` cannot take the field out. */
 const LEAST_OUTPUT_LIMIT = 4096;
 /** Comes before an imported conversation that the assistant began. */

@@ -5,7 +5,7 @@ import { type Attempt, MAX_RESULT_BYTES } from "../../../core/tools/attempt.ts";
 import { type CodeTool, type CodeToolContext, ToolError } from "../../../definitions/tools/code.ts";
 import type { Tool } from "../../../definitions/tools/index.ts";
 import type { Json, JsonObject } from "../../../lib/json.ts";
-import { isObject, isSameJson, own, parseExact, parseJson } from "../../../lib/json.ts";
+import { isObject, isSameJson, own, parseExact, parseJson, rawJSON } from "../../../lib/json.ts";
 import { isLongEnough, type Redact, redactor } from "../../../lib/redact/index.ts";
 import type { Failure } from "../../../lib/result.ts";
 import { describeDetails, fail, messageOf, ok, type Result } from "../../../lib/result.ts";
@@ -14,6 +14,7 @@ import { unlessAborted, withTimeout } from "../../../lib/timers.ts";
 import type { Arguments, Invocation, ToolContext } from "../common/context.ts";
 import type { ToolKind } from "../common/kind.ts";
 import { redactValue } from "../common/redact.ts";
+import { parseWithBigints } from "./bigints.ts";
 import { toWholeJsonText, typeName } from "./to-json.ts";
 
 type Context = Pick<ToolContext, "state" | "services">;
@@ -88,7 +89,7 @@ const isPlain = (value: unknown): value is Record<string, unknown> =>
 /** A parsed value as JSON, for rules and approvers. What has no JSON form, such as a RegExp, stands as it was written. */
 function shown(parsed: unknown, written: Json | undefined): Json | undefined {
   try {
-    return parseJson(toWholeJsonText(parsed));
+    return parseJson(toWholeJsonText(parsed, rawJSON));
   } catch {
     if (!isPlain(parsed) || !isObject(written)) return written;
     const members = Object.entries(parsed).map(([key, item]) => [key, shown(item, own(written, key))]);
@@ -117,7 +118,7 @@ async function parse(
   written: JsonObject,
   earlier?: JsonObject,
 ): Promise<Result<Arguments>> {
-  const { data: parsed, error } = await code.parameters.safeParseAsync(structuredClone(written));
+  const { data: parsed, error } = await parseWithBigints(code.parameters, written);
   if (error) return objection(tool, describeIssues(error));
   const json = shown(parsed, written);
   const args = isObject(json) ? json : written;

@@ -25,8 +25,9 @@ export function toJsonText(value: unknown): string {
 }
 
 /** Throws where content would be lost. A method beside an object's data is only left out. */
-export function toWholeJsonText(value: unknown): string {
+export function toWholeJsonText(value: unknown, writeBigint: (digits: string) => unknown = String): string {
   function whole(key: string, given: unknown): unknown {
+    if (typeof given === "bigint") return writeBigint(String(given));
     const item = converted(given);
     if (!isOpaque(item) || (key && typeof item === "function")) return item;
     throw new TypeError(

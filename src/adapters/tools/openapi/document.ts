@@ -1,8 +1,8 @@
 // A document of 25 MB does not fit an isolate as a tree. It is kept as the texts of its parts, each parsed when it is wanted.
 
 import { unescape as percentDecoded } from "node:querystring";
-import { JSONParser } from "@streamparser/json";
-import { isObject, type Json, type JsonObject, own } from "../../../lib/json.ts";
+import { Tokenizer, TokenParser } from "@streamparser/json";
+import { isLongInteger, isObject, type Json, type JsonObject, own } from "../../../lib/json.ts";
 import { decodeLoosely } from "../../../lib/reading/decode.ts";
 import { parseYaml } from "../../../lib/reading/yaml.ts";
 import { preview } from "../../../lib/text.ts";
@@ -20,6 +20,13 @@ export class Unusable extends Error {}
 
 export function requireSize(bytes: number): void {
   if (bytes > MAX_JSON_BYTES) throw new Unusable("it is over 25 MB");
+}
+
+class ExactTokenizer extends Tokenizer {
+  protected override parseNumber(text: string): number {
+    // The parser passes a token's value on without reading it.
+    return (isLongInteger(text) ? text : Number(text)) as number;
+  }
 }
 
 export class Document {
@@ -49,7 +56,8 @@ export class Document {
   static async read(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<Document> {
     const document = new Document();
     const paths = [...HEAD.map((field) => `$.${field}`), ...GROUPS.map((field) => `$.${field}.*.*`)];
-    const parser = new JSONParser({ paths, keepStack: false });
+    const [tokenizer, parser] = [new ExactTokenizer(), new TokenParser({ paths, keepStack: false })];
+    tokenizer.onToken = (token) => parser.write(token);
     parser.onValue = ({ value, key, stack }) =>
       document.#keep([...stack.slice(1).map((above) => above.key), key].map(String), value as Json);
     const held: Uint8Array[] = [];
@@ -61,11 +69,11 @@ export class Document {
       if (first !== "{" && size > MAX_YAML_BYTES)
         throw new Unusable("YAML may have 1 MB. Give it as JSON, which may have 25 MB");
       if (first !== "{") held.push(chunk);
-      else asJson(() => parser.write(chunk));
+      else asJson(() => tokenizer.write(chunk));
     }
     if (first === "{" && !parser.isEnded) throw new Unusable("its JSON breaks off");
     if (first === "{") return document;
-    const parsed = parseYaml(decodeLoosely(Buffer.concat(held)), () => "number");
+    const parsed = parseYaml(decodeLoosely(Buffer.concat(held)), (_path, isLong) => (isLong ? "text" : "number"));
     if (!parsed.ok) throw new Unusable(parsed.problem.message);
     return Document.of(parsed.value);
   }

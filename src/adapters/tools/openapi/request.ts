@@ -6,15 +6,13 @@ import { forSending } from "../../../core/tools/long-integers.ts";
 import type { Tool } from "../../../definitions/tools/index.ts";
 import type { Placement, Route } from "../../../definitions/tools/openapi.ts";
 import { renderRequest } from "../../../lib/cel/template.ts";
-import { asText, isObject, type Json, type JsonObject, own } from "../../../lib/json.ts";
+import { asText, isObject, type Json, type JsonObject, own, rawJSON } from "../../../lib/json.ts";
 import { ok, type Result } from "../../../lib/result.ts";
 import { preview } from "../../../lib/text.ts";
 import type { Invocation, Send, ToolContext } from "../common/context.ts";
 import { FORM, inBrackets } from "../http/encode.ts";
 import { prepareRequest } from "../http/index.ts";
 import { isSameName, objectsIn } from "./names.ts";
-
-const { rawJSON } = JSON as JSON & { rawJSON(text: string): Json };
 
 function joined(value: Json, style: Placement["style"]): string {
   if (style === "json") return JSON.stringify(value);

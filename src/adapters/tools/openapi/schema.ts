@@ -1,7 +1,7 @@
 // Makes the schemas of an operation into one JSON Schema that stands alone.
 
 import { upgradeFromThreeToThreeOne } from "@scalar/openapi-upgrader/3.0-to-3.1";
-import { isObject, type Json, type JsonObject, own } from "../../../lib/json.ts";
+import { isLongInteger, isObject, type Json, type JsonObject, own } from "../../../lib/json.ts";
 import { KEYWORDS } from "../../../lib/json-schema/keywords.ts";
 import { compilePattern } from "../../../lib/json-schema/pattern.ts";
 import { preview } from "../../../lib/text.ts";
@@ -43,8 +43,10 @@ export class Schemas {
 
     const below = (part: Json): Json => (typeof part === "boolean" ? part : this.inline(part, within, depth + 1));
     const kept: JsonObject = { ...note };
-    for (const [keyword, value] of Object.entries(given)) {
+    for (const [keyword, written] of Object.entries(given)) {
       const shape = own(KEYWORDS, keyword);
+      // A bound must be a number, and rounding one does no harm.
+      const value = isLongInteger(written) && shape?.fits(written) === false ? Number(written) : written;
       if (NOTES.includes(keyword)) kept[keyword] = value;
       if (!shape?.fits(value) || ADDRESSES.includes(keyword)) continue;
       if (keyword === "pattern" && typeof compilePattern(String(value)) === "string") continue;
