@@ -1,4 +1,5 @@
 import type { Json } from "../../client/types.ts";
+import { mayHoldLongInteger, parseJson } from "../../src/lib/json.ts";
 
 type Figure = number | null | undefined;
 
@@ -55,10 +56,7 @@ export function words(code: string): string {
 /** As on the server, an integer that a double cannot hold becomes text with all its digits. */
 function parseKeepingDigits(text: string): Json {
   const value = JSON.parse(text) as Json;
-  if (!/\d{16}/.test(text)) return value;
-  const quoted = (token: string): string =>
-    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token;
-  return JSON.parse(text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, quoted)) as Json;
+  return mayHoldLongInteger(text) ? (parseJson(text) ?? value) : value;
 }
 
 /** Throws what is wrong with it. `what` names the text for the person who typed it. */

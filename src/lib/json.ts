@@ -13,14 +13,24 @@ export function isLongInteger(value: unknown): value is `${bigint}` {
 /** A value that is only for `JSON.stringify`, which writes these digits as a number. */
 export const { rawJSON } = JSON as JSON & { rawJSON(digits: string): Json };
 
-/** False for most JSON, which is then parsed several times as fast. */
+/** False for most JSON, which then needs no second look. */
 export function mayHoldLongInteger(text: string): boolean {
   return /(?:^|[\s:,[])-?\d{16}/.test(text);
 }
 
-function keepDigits(_key: string, item: Json, context?: { source?: string }): Json {
-  const digits = typeof item === "number" && context?.source?.replace(/\.0+$/, "");
-  return isLongInteger(digits) ? digits : item;
+/** The same JSON, with each long integer as a string. Text that is not JSON stays so. */
+export function quoteLongIntegers(json: string): string {
+  if (!mayHoldLongInteger(json)) return json;
+  let [quoted, from, inString] = ["", 0, false];
+  // An escape, a quote, or a long number that is a whole value.
+  const tokens = /\\.|"|(?<=^|[\s:,[])(-?\d{16,})(?:\.0+)?(?=\s*(?:[,\]}]|$))/g;
+  for (const { 0: token, 1: digits, index } of json.matchAll(tokens)) {
+    if (token === '"') inString = !inString;
+    if (inString || !isLongInteger(digits)) continue;
+    quoted += `${json.slice(from, index)}"${digits}"`;
+    from = index + token.length;
+  }
+  return quoted + json.slice(from);
 }
 
 /**
@@ -31,7 +41,7 @@ export function parseJson(text: string): Json | undefined {
   // A throw costs more than most parses, and most text that is not JSON shows it at once.
   if (!/^\s*(?:[[{"\d-]|true|false|null)/.test(text)) return undefined;
   try {
-    return JSON.parse(text, mayHoldLongInteger(text) ? keepDigits : undefined) as Json;
+    return JSON.parse(quoteLongIntegers(text)) as Json;
   } catch {
     return undefined;
   }

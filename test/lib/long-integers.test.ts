@@ -17,7 +17,9 @@ test.each([
     "[9007199254740991,9007199254740992,1e18,0.1234567890123456]",
     [2 ** 53 - 1, `${2 ** 53}`, 1e18, 0.1234567890123456],
   ],
+  [`["\\\\", ${ID}, "\\", ${ID}, ", ${ID}.5]`, ["\\", ID, `", ${ID}, `, Number(ID)]],
   [`[0${ID}]`, undefined],
+  [`{ ${ID}: 1}`, undefined],
 ])("the JSON %s is read as %j", (text, value) => {
   expect(parseJson(text)).toEqual(value);
 });

@@ -9,6 +9,8 @@ export const SANDBOX = {
   fuelPerHostCall: 50_000,
   /** A read by handle is a query of the journal. */
   fuelPerRead: 2_000_000,
+  /** For JSON whose long integers the host puts in quotes. */
+  fuelPerQuotedChar: 100,
   memoryBytes: 32 * 1024 * 1024,
   stackBytes: 200 * 1024,
   calls: 200,

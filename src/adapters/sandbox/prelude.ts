@@ -2,7 +2,7 @@
  * The script's globals, as JavaScript that runs inside QuickJS. It evaluates to a function that gives the host
  * its handles on the script. Only JSON text crosses between the two, and the host trusts none of it.
  */
-export const PRELUDE = `(setup, readResult) => {
+export const PRELUDE = `(setup, readResult, withDigits) => {
   const { parse, stringify } = JSON;
   const { names, seed, args, start, maxLog } = parse(setup);
   const waiting = [], Room = ArrayBuffer;
@@ -20,13 +20,7 @@ export const PRELUDE = `(setup, readResult) => {
     if (!isRounded(item)) return item;
     throw new Error("The argument " + key + " is too long for a number, and may have lost digits. Write it as a string");
   };
-  const quoteLong = (token) => (/^-?\\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? '"' + token + '"' : token);
-  const parseExact = (json, reviver) => {
-    const value = parse(json);
-    if (!/\\d{16}/.test(json)) return reviver ? parse(json, reviver) : value;
-    return parse(String(json).replace(/"[^"\\\\]*(?:\\\\.[^"\\\\]*)*"|-?\\d[\\d.eE+-]*/g, quoteLong), reviver);
-  };
-  JSON.parse = parseExact;
+  JSON.parse = (json, reviver) => parse(withDigits(String(json)) ?? json, reviver);
 
   const module = { exports: {} };
   Object.assign(globalThis, { args, module });
@@ -58,7 +52,7 @@ export const PRELUDE = `(setup, readResult) => {
   globalThis.readResult = (handle) => {
     const found = readResult(String(handle));
     if (found === undefined) throw new Error("No result has the handle " + handle);
-    try { return parseExact(found); } catch { return found; }
+    try { return JSON.parse(found); } catch { return found; }
   };
 
   const fail = (error) => { ending = { error: error instanceof Error ? String(error) : text(error) ?? "undefined", stack: String(error?.stack ?? "") }; };

@@ -1,5 +1,13 @@
 import type { QuickJSHandle, QuickJSWASMModule } from "quickjs-emscripten-core";
-import { asText, isObject, type Json, type JsonObject, parseJson } from "../../lib/json.ts";
+import {
+  asText,
+  isObject,
+  type Json,
+  type JsonObject,
+  mayHoldLongInteger,
+  parseJson,
+  quoteLongIntegers,
+} from "../../lib/json.ts";
 import { preview } from "../../lib/text.ts";
 import { type Fuel, withEngine } from "./engine.ts";
 import { SANDBOX } from "./limits.ts";
@@ -83,19 +91,29 @@ function runPass(quickjs: QuickJSWASMModule, fuel: Fuel, pass: Pass): PassOutcom
     return vm.newString(text);
   };
 
-  const reader = vm.newFunction("readResult", (handle) => {
-    try {
-      fuel.value -= BigInt(SANDBOX.fuelPerRead);
-      const found = stop ? undefined : pass.readResult(vm.getString(handle));
-      return found === undefined ? vm.undefined : string(found);
-    } catch (error) {
-      stop ??= error;
-      return vm.undefined;
-    }
+  const hostFunction = (name: string, answer: (given: string) => string | undefined): QuickJSHandle =>
+    vm.newFunction(name, (given) => {
+      try {
+        const found = stop ? undefined : answer(vm.getString(given));
+        return found === undefined ? vm.undefined : string(found);
+      } catch (error) {
+        stop ??= error;
+        return vm.undefined;
+      }
+    });
+  const reader = hostFunction("readResult", (handle) => {
+    fuel.value -= BigInt(SANDBOX.fuelPerRead);
+    return pass.readResult(handle);
+  });
+  const withDigits = hostFunction("withDigits", (json) => {
+    if (!mayHoldLongInteger(json)) return undefined;
+    fuel.value -= BigInt(SANDBOX.fuelPerQuotedChar * json.length);
+    const quoted = quoteLongIntegers(json);
+    return quoted === json ? undefined : quoted;
   });
   const { names, seed, args, start } = pass;
   const setup = JSON.stringify({ names, seed, args, start, maxLog: SANDBOX.logChars });
-  const driver = install(PRELUDE, vm.newString(setup), reader);
+  const driver = install(PRELUDE, vm.newString(setup), reader, withDigits);
 
   // The wrapper adds no line, so an error's line is the script's own.
   const compile = (body: string): ReturnType<typeof vm.evalCode> =>
