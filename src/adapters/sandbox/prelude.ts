@@ -2,7 +2,7 @@
  * The script's globals, as JavaScript that runs inside QuickJS. It evaluates to a function that gives the host
  * its handles on the script. Only JSON text crosses between the two, and the host trusts none of it.
  */
-export const PRELUDE = `(setup, readResult) => {
+export const PRELUDE = `(setup, readResult, withDigits) => {
   const { parse, stringify } = JSON;
   const { names, seed, args, start, maxLog } = parse(setup);
   const waiting = [], Room = ArrayBuffer;
@@ -14,6 +14,13 @@ export const PRELUDE = `(setup, readResult) => {
     : item instanceof Promise ? "(a promise that was not awaited)"
     : item instanceof Set ? [...item]
     : item instanceof Error ? String(item) : item);
+
+  const isRounded = (item) => typeof item === "number" && Math.abs(item) > Number.MAX_SAFE_INTEGER && Math.abs(item) < 1e21;
+  const refuseRounded = (key, item) => {
+    if (!isRounded(item)) return item;
+    throw new Error("The argument " + key + " is too long for a number, and may have lost digits. Write it as a string");
+  };
+  JSON.parse = (json, reviver) => parse(withDigits(String(json)) ?? json, reviver);
 
   const module = { exports: {} };
   Object.assign(globalThis, { args, module });
@@ -33,7 +40,7 @@ export const PRELUDE = `(setup, readResult) => {
 
   const caller = (name) => (given = {}) => {
     const error = new Error();
-    made.push({ name, args: parse(text(given) ?? "null") });
+    made.push({ name, args: parse(text(given) ?? "null", refuseRounded) });
     return new Promise((resolve, reject) => waiting.push({ resolve, reject, error }));
   };
   globalThis.tools = new Proxy(Object.fromEntries(names.map((name) => [name, caller(name)])), {
@@ -45,7 +52,7 @@ export const PRELUDE = `(setup, readResult) => {
   globalThis.readResult = (handle) => {
     const found = readResult(String(handle));
     if (found === undefined) throw new Error("No result has the handle " + handle);
-    try { return parse(found); } catch { return found; }
+    try { return JSON.parse(found); } catch { return found; }
   };
 
   const fail = (error) => { ending = { error: error instanceof Error ? String(error) : text(error) ?? "undefined", stack: String(error?.stack ?? "") }; };
