@@ -15,6 +15,12 @@ import { deliveryId, logOutbound } from "./deliveries.ts";
 import { retryDelayMs } from "./retries.ts";
 import { attemptDelivery } from "./send.ts";
 
+interface Exclusion {
+  error: string;
+  /** The definition says so, and no rule is broken. */
+  isMeant: boolean;
+}
+
 const logJob = defineJob<{ entry: LogEntry }>({
   kind: "log_delivery",
   subrequests: 1,
@@ -67,6 +73,17 @@ function dispatchOf(
   return { id: deliveryId(task.tenant, task.id, seq, webhook, ...which), seq, webhook, event: type, attempts: 0 };
 }
 
+/** Why the webhook is not to hear of this, or null if it is. A rule that cannot decide sends nothing. */
+function exclusion({ events, when }: WebhookDefinition, announcement: Announcement): Exclusion | null {
+  if (!events.includes(announcement.type))
+    return { error: `events: It no longer lists ${announcement.type}`, isMeant: true };
+  const verdict = when ? evaluate(when, scopeOf(announcement)) : ok(true);
+  if (!verdict.ok) return { error: `when: ${verdict.problem.message}`, isMeant: false };
+  if (verdict.value === true) return null;
+  const isMeant = verdict.value === false;
+  return { error: `when: The rule gave ${isMeant ? "false" : "neither true nor false"}`, isMeant };
+}
+
 /** Finds who is to hear of an event. */
 async function announce(context: TaskContext, seq: number): Promise<QueuedJob[]> {
   const { state, services } = context;
@@ -75,14 +92,15 @@ async function announce(context: TaskContext, seq: number): Promise<QueuedJob[]>
   const wanted = [...(webhook_url ? TASK_EVENTS : []), ...webhooks.flatMap(({ events }) => events)];
   return announcementsAt(context, seq, wanted).flatMap((announcement) => {
     const dispatchFor = (webhook: string | null): Dispatch => dispatchOf(state, seq, announcement, webhook);
-    const listening = webhooks.filter(({ events }) => events.includes(announcement.type));
     return [
       ...(webhook_url && !announcement.details ? [sending(dispatchFor(null))] : []),
-      ...listening.flatMap(({ name, when }) => {
-        const verdict = when ? evaluate(when, scopeOf(announcement)) : ok(true);
-        if (verdict.ok && typeof verdict.value === "boolean") return verdict.value ? [sending(dispatchFor(name))] : [];
-        const error = `when: ${verdict.ok ? "The rule gave neither true nor false" : verdict.problem.message}`;
-        return [logging(state, dispatchFor(name), announcement, { status: "skipped", error })];
+      ...webhooks.flatMap((webhook) => {
+        const excluded = exclusion(webhook, announcement);
+        if (excluded?.isMeant) return [];
+        const dispatch = dispatchFor(webhook.name);
+        return excluded
+          ? logging(state, dispatch, announcement, { status: "skipped", error: excluded.error })
+          : sending(dispatch);
       }),
     ];
   });
@@ -108,6 +126,8 @@ async function sendWebhook(dispatch: Dispatch, context: TaskContext): Promise<Qu
     const error = `The webhook '${dispatch.webhook}' is archived. PUT it again, then retry the delivery.`;
     return [logging(state, dispatch, announcement, { status: "failed", error })];
   }
+  const excluded = webhook && exclusion(webhook, announcement);
+  if (excluded) return [logging(state, dispatch, announcement, { status: "skipped", error: excluded.error })];
   const { error, response_status, isFinal, retry_after_ms } = await attemptDelivery(
     context,
     dispatch.id,

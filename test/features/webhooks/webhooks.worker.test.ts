@@ -54,6 +54,26 @@ test("events and when choose what is sent, and children send nothing", async () 
   expect([...told("ends"), ...told("never"), ...told("broken")]).toEqual([`task.completed ${task.id}`]);
 });
 
+test("a retry is held to the webhook's when and events, as they are then", async () => {
+  const world = await reins.world();
+  await listen(world, "hook", undefined, { when: "task.metadata.absent > 1" });
+  await world.run({ user: "ada" });
+  await eventually(() => statuses(world)).toEqual(["skipped"]);
+  const [{ id }] = await deliveries(world);
+  const retry = async (definition, outcome) => {
+    await listen(world, "hook", undefined, definition);
+    await world.api.post(`/v1/deliveries/${id}/retry`, {});
+    await eventually(() => world.api.get(`/v1/deliveries/${id}`)).toMatchObject(outcome);
+  };
+  const skipped = (why) => ({ status: "skipped", attempts: 0, error: expect.stringMatching(why) });
+  await retry({ when: "task.metadata.absent > 1" }, skipped(/^when: .*absent/));
+  await retry({ when: "task.user == 'li'" }, skipped(/^when: The rule gave false/));
+  await retry({ events: ["task.failed"] }, skipped(/^events: /));
+  expect(world.sent("hook")).toEqual([]);
+  await retry({ when: "task.user == 'ada'" }, { status: "delivered", attempts: 1, error: null });
+  expect(world.sent("hook")).toHaveLength(1);
+});
+
 test("a tenant's first webhook hears of a task that was already waiting", async () => {
   const world = await reins.world({ script: steps(call("pay"), "Paid"), tools: { pay: { approval: true } } });
   const task = await world.run();
