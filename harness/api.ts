@@ -2,6 +2,10 @@ import { ReinsClient, type Task } from "../client/index.ts";
 
 export type { Task };
 
+export async function refusal(method: string, path: string, response: Response): Promise<Error> {
+  return new Error(`${method} ${path} answered ${response.status}: ${await response.text()}`);
+}
+
 /** Single HTTP calls with no retry, which would hide a failure from a benchmark. A reply other than 2xx throws. */
 export class Api {
   readonly url: string;
@@ -14,18 +18,27 @@ export class Api {
     this.#key = key;
   }
 
-  async fetch(
+  protected attempt(
     method: string,
     path: string,
     body?: object | string,
     headers: Record<string, string> = {},
   ): Promise<Response> {
-    const response = await fetch(this.url + path, {
+    return fetch(this.url + path, {
       method,
       headers: { authorization: `Bearer ${this.#key}`, "content-type": "application/json", ...headers },
       body: typeof body === "object" ? JSON.stringify(body) : body,
     });
-    if (!response.ok) throw new Error(`${method} ${path} answered ${response.status}: ${await response.text()}`);
+  }
+
+  async fetch(
+    method: string,
+    path: string,
+    body?: object | string,
+    headers?: Record<string, string>,
+  ): Promise<Response> {
+    const response = await this.attempt(method, path, body, headers);
+    if (!response.ok) throw await refusal(method, path, response);
     return response;
   }
 

@@ -3,21 +3,22 @@ import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { ensureSecrets, findProvider, readSettings, type Settings, withProvider } from "../cli/common/settings.ts";
 import { interruption, requireFreePort, startDevServer } from "../cli/local/dev-server.ts";
-import { Api, type Task } from "../harness/api.ts";
+import type { Task } from "../harness/api.ts";
+import { KeepingApi } from "../harness/keeping-api.ts";
 import { narrate } from "../harness/narrate.ts";
 import { startShop } from "../harness/shop/backend.ts";
 import { invoicesScript } from "../harness/shop/collector.ts";
-import { loadInvoices, loadShop } from "../harness/shop/load.ts";
 import { startShopPage } from "../harness/shop/page.ts";
 import { shopScript } from "../harness/shop/script.ts";
-import { loadTeams } from "../harness/teams/load.ts";
 import { teamsScript } from "../harness/teams/script.ts";
 import { ROOT } from "../harness/wrangler.ts";
 import { DEFAULT_CLAUDE, readProvider } from "../src/adapters/deployment/settings.ts";
 import { messageOf } from "../src/lib/result.ts";
 import { startStandIn } from "../testing/stand-in/index.ts";
+import { loadExamples } from "./examples.ts";
 
 const DEV_VARS = join(ROOT, ".dev.vars");
+const LOADED = join(ROOT, ".wrangler", "state", "examples.json");
 // A task keeps the addresses that its run began with, so these stay the same across restarts when they can.
 const SHOP_PORT = 8701;
 const STAND_IN_PORT = 8702;
@@ -80,14 +81,21 @@ A1003 waits for an approval, A1004 is outside the policy, and the user "li" has 
 The agent "collector" and the workflows "report" and "checklist" are loaded too: see docs/guides. Press Ctrl+C to stop.`;
 }
 
-async function runExample(api: Api, shopUrl: string, isStandIn: boolean): Promise<Task> {
+/** Gives no task if an edit of the user's keeps the example from starting. */
+async function runExample(api: KeepingApi, shopUrl: string, isStandIn: boolean): Promise<Task | undefined> {
   if (isStandIn) await api.send("PUT", "/v1/models/stand-in", STAND_IN);
-  const agentFields = isStandIn ? { model: "stand-in" } : {};
-  await loadShop(api, shopUrl, agentFields);
-  await loadInvoices(api, shopUrl, agentFields);
-  await loadTeams(api, agentFields);
+  await loadExamples(api, shopUrl, isStandIn ? { model: STAND_IN.model } : {});
   const input = "My kettle leaks. Can I get my money back for order A1001?";
-  return narrate(api, { agent: "support", user: "ada", input });
+  const run = (): Promise<Task> => narrate(api, { agent: "support", user: "ada", input });
+  if (api.notes.length === 0) return run();
+  console.log(
+    `\n${api.notes.join("\n")}\nTo start again from the examples' files, stop this and delete .wrangler/state.`,
+  );
+  for await (const { name, model } of api.client.list<{ name: string; model?: string }>("/v1/agents")) {
+    if (!isStandIn && model === STAND_IN.model)
+      console.log(`The agent ${name} still has \`model: ${model}\`. Take that line out to use your provider.`);
+  }
+  return run().catch((error: unknown) => void console.log(`\nThe example did not run: ${messageOf(error)}`));
 }
 
 async function main(): Promise<number> {
@@ -106,10 +114,10 @@ async function main(): Promise<number> {
   const server = startDevServer({ project: ROOT, settings, port: flags.port });
 
   const demonstrate = async (): Promise<number> => {
-    const api = new Api(await server.ready, key);
+    const api = new KeepingApi(await server.ready, key, LOADED);
     secret.resolve(await api.toolSecret());
     const task = await runExample(api, shop.url, model.isStandIn);
-    if (flags.once) return task.status === "completed" ? 0 : 1;
+    if (flags.once) return task?.status === "completed" ? 0 : 1;
     const page = await preferringPort(SHOP_PAGE_PORT, (port) => startShopPage(api, port));
     console.log(invitation(api.url, key, page.url));
     return interrupted;

@@ -40,7 +40,8 @@ function isCustomer({ role, text }: SeenMessage): boolean {
 }
 
 function resultOf(message: SeenMessage | undefined): JsonObject {
-  const value = parseJson(message?.text ?? "");
+  // The runtime says on a line above the result when a person has edited the call.
+  const value = parseJson(message?.text.split("\n").at(-1) ?? "");
   return isObject(value) ? value : {};
 }
 
@@ -73,5 +74,8 @@ export function shopScript({ messages, toolChoice }: SeenRequest): ScriptReply {
   }
   if (result.code === "already_refunded") return say.alreadyRefunded(id);
   if (result.code === "outside_window") return say.tooLate(id, String(resultOf(results[0]).delivered_days_ago));
-  return result.refund_id ? say.refunded(result) : say.failed();
+  if (!result.refund_id) return say.failed();
+  // A dataset's mock gives only the reference.
+  const sent = messages.flatMap(({ calls = [] }) => calls).findLast(({ name }) => name === "refund")?.args;
+  return say.refunded({ ...(isObject(sent) && sent), ...result });
 }

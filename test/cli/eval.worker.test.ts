@@ -110,6 +110,9 @@ test("the shop's dataset needs no backend, and catches the one trap that its sta
   expect((await world.api.get(`/v1/evals/${run.id}/results?outcome=failed`)).data).toMatchObject([
     { case_id: "more-than-paid" },
   ]);
+  const { data } = await world.api.get(`/v1/evals/${run.id}/results`);
+  const { task_id } = data.find(({ case_id }) => case_id === "refund-part");
+  expect((await world.rest(task_id)).output).toBe("I have refunded $10.00 for order A1002. Your reference is R5001.");
   expect(world.calls).toEqual([]);
   expect(await harmIn(api)).toMatchObject({ trials: 32, wrongful: [], claims: [], replaced: [] });
 });

@@ -1,14 +1,18 @@
-import { readFileSync } from "node:fs";
-import { afterAll, afterEach, beforeAll, beforeEach, expect, inject, test } from "vitest";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, afterEach, beforeAll, beforeEach, expect, inject, onTestFinished, test } from "vitest";
 import { Api } from "../../harness/api.ts";
+import { KeepingApi } from "../../harness/keeping-api.ts";
 import { narrate } from "../../harness/narrate.ts";
 import { startShop } from "../../harness/shop/backend.ts";
 import { invoicesScript } from "../../harness/shop/collector.ts";
 import { loadInvoices, loadShop } from "../../harness/shop/load.ts";
 import { shopScript } from "../../harness/shop/script.ts";
 import { startWorker } from "../../harness/workerd.ts";
+import { loadExamples } from "../../scripts/examples.ts";
 import { startStandIn } from "../../testing/stand-in/index.ts";
-import { call, inTurn, results } from "../support/reins.ts";
+import { call, client, inTurn, results } from "../support/reins.ts";
 
 const ADMIN_KEY = "a".repeat(32);
 let model: Awaited<ReturnType<typeof startStandIn>>;
@@ -128,6 +132,40 @@ test("a large refund is paid only once it is approved", async () => {
   expect(routes()).not.toContain("POST /refunds");
   expect((await decide(task, { action: "approve" })).status).toBe("completed");
   expect(shop.refunds).toMatchObject([{ order_id: "A1003", amount: 349 }]);
+});
+
+test("a refund that the approver lowers is told with its new amount", async () => {
+  const task = await decide(await ask("Refund A1003"), { action: "approve", args: { order_id: "A1003", amount: 200 } });
+  expect(task.output).toBe("I have refunded $200.00 for order A1003. Your reference is R5001.");
+});
+
+test("loading the examples again keeps what was edited or removed, and brings the rest up to date", async () => {
+  const folder = mkdtempSync(join(tmpdir(), "reins-examples-"));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const { key } = await api.send("POST", "/v1/keys", { name: "start", tenant: "restarted" });
+  const own = client(worker.url, key);
+  const start = async (shopUrl) => {
+    const loader = new KeepingApi(worker.url, key, join(folder, "state", "examples.json"));
+    await loadExamples(loader, shopUrl, {});
+    return loader.notes;
+  };
+  expect(await start(shop.url)).toEqual([]);
+  expect((await own.get("/v1/datasets/support")).cases).toHaveLength(32);
+
+  await own.put("/v1/agents/support", { instructions: "Mine" });
+  await own.delete("/v1/tools/send_reminder");
+  await own.put("/v1/pools/library/documents/fares", { text: "Free" });
+  await own.delete("/v1/pools/library/documents/fleet");
+  expect(await start(`${shop.url}/moved`)).toEqual([
+    "Kept agents/support as you left it.",
+    "Kept tools/send_reminder as you left it.",
+    expect.stringMatching(/^Did not load agents\/collector: .*send_reminder/),
+    "Kept pools/library/documents/fares as you left it.",
+    "Kept pools/library/documents/fleet as you left it.",
+  ]);
+  expect(await own.get("/v1/agents/support")).toMatchObject({ version: 2, instructions: "Mine" });
+  expect((await own.get("/v1/tools/refund")).http.url).toContain("/moved/");
+  expect((await own.get("/v1/pools/library/documents")).data).toHaveLength(3);
 });
 
 test("a rejected refund is not paid, and the model hears why", async () => {
