@@ -1,3 +1,4 @@
+import { inTraceOrder } from "../src/definitions/api/span-order.ts";
 import { type EventOptions, followEvents } from "./events.ts";
 import { type Http, ReinsError } from "./http.ts";
 import type {
@@ -16,6 +17,7 @@ import type {
   TaskFile,
   TaskOf,
   TaskSummary,
+  TracePage,
 } from "./types.ts";
 
 export interface ActionOptions {
@@ -222,8 +224,24 @@ export class Tasks {
     }
   }
 
+  /** The spans of the task and its children. They are read in pages, so no reply is large. */
   async trace(id: string): Promise<Span[]> {
-    return (await this.#http.json<{ spans: Span[] }>("GET", `${pathOf(id)}/trace`)).spans;
+    // A run that is resumed between two pages is in both.
+    const spans = new Map<string, Span>();
+    for await (const page of this.tracePages(id)) for (const span of page.spans) spans.set(span.id, span);
+    return inTraceOrder([...spans.values()]);
+  }
+
+  /** From the start, or from an earlier page's `next_cursor`. Spans come in the order in which they ended. */
+  async *tracePages(
+    id: string,
+    { limit = 1000, cursor }: { limit?: number; cursor?: string } = {},
+  ): AsyncGenerator<TracePage> {
+    do {
+      const page = await this.#http.json<TracePage>("GET", `${pathOf(id)}/trace`, { query: { limit, cursor } });
+      yield page;
+      cursor = page.next_cursor ?? undefined;
+    } while (cursor !== undefined);
   }
 
   async erase(id: string): Promise<void> {

@@ -3,6 +3,7 @@ import type { z } from "zod";
 import type { Defined } from "../src/definitions/api/defined.ts";
 import type { LiveEvent, PublicEvent } from "../src/definitions/api/events.ts";
 import type { decisionSchema, forkSchema, messageSchema, newTaskSchema } from "../src/definitions/api/requests.ts";
+import type { Span } from "../src/definitions/api/span.ts";
 import type { Status, stepViewSchema, TaskView } from "../src/definitions/api/task.ts";
 import type { LimitOverrides } from "../src/definitions/schemas/agent.ts";
 
@@ -47,4 +48,10 @@ export interface WebhookEvent {
   type: `task.${Exclude<Status, "running">}`;
   timestamp: string;
   data: Task;
+}
+
+export interface TracePage {
+  trace_id: string;
+  spans: Span[];
+  next_cursor: string | null;
 }

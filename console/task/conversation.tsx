@@ -65,7 +65,7 @@ function drawn(line: Line): VNode | null {
     case "reply":
       return (
         <div class={line.isLive ? "reply live" : "reply"}>
-          <a class="step" href={linkTo({ step: String(line.step) })}>
+          <a class="step" href={linkTo({ step: String(line.step), seq: String(line.seq) })}>
             Step {line.step}
           </a>
           {line.text && <Value value={line.text} />}
@@ -108,23 +108,15 @@ function blocksAt(heightOf: (block: number) => number, top: number, bottom: numb
   return [first, last];
 }
 
-/** `subject` is the step's number or the call's id that is being inspected. Without one, the end is kept in view. */
-export function Conversation({
-  lines,
-  subject,
-}: {
-  lines: readonly Line[];
-  subject: string | number | undefined;
-}): VNode {
+/** `subject` is the key of the line that is being inspected. Without one, the end is kept in view. */
+export function Conversation({ lines, subject }: { lines: readonly Line[]; subject: string | undefined }): VNode {
   const pane = useRef<HTMLDivElement>(null);
   const sticks = useRef(true);
   const lastTop = useRef(0);
   const heights = useRef<number[]>([]).current;
   const heightOf = (block: number): number => heights[block] ?? BLOCK_LINES * GUESSED_LINE_PX;
   const [near, setNear] = useState<[number, number]>([-1, -1]);
-  const index = lines.findLastIndex(
-    (line) => (line.kind === "reply" && line.step === subject) || (line.kind === "call" && line.id === subject),
-  );
+  const index = lines.findLastIndex(({ key }) => key === subject);
 
   useLayoutEffect(() => {
     const element = pane.current;

@@ -79,11 +79,13 @@ export function Inspector({
   task,
   row,
   step: number,
+  seq,
   lines: own,
 }: {
   task: Task;
   row: Row | undefined;
   step: number | undefined;
+  seq: number | undefined;
   lines: readonly Line[];
 }): VNode {
   const span = row?.span;
@@ -110,6 +112,7 @@ export function Inspector({
             key={`${taskId} ${step}`}
             taskId={taskId}
             step={step}
+            seq={span ? attributesOf(span).seq : seq}
             span={span}
             lines={lines}
             forkable={isOwn ? task : undefined}

@@ -19,7 +19,7 @@ import { Conversation } from "./conversation.tsx";
 import { Feedback } from "./feedback.tsx";
 import { Inspector } from "./inspector.tsx";
 import { FailedTools, Outcome } from "./outcome.tsx";
-import { chosenRow, subjectOf } from "./selection.ts";
+import { chosenLine, chosenRow } from "./selection.ts";
 import { SourcePanel } from "./source.tsx";
 import { Takeover } from "./takeover.tsx";
 import { layOut } from "./tree.ts";
@@ -133,7 +133,7 @@ export function TaskPage({
     if (!query.step && !query.call && !query.span && !query.source) return;
     details.current?.scrollTo(0, 0);
     details.current?.querySelector(".chosen-details > .panel > header")?.scrollIntoView({ block: "nearest" });
-  }, [query.step, query.call, query.span, query.source, query.quote, query.near]);
+  }, [query.step, query.seq, query.call, query.span, query.source, query.quote, query.near]);
   const action = useAction(["run"]);
   const button = (label: string, verb: string, options: Parameters<typeof send>[2]): VNode => (
     <Button
@@ -170,7 +170,7 @@ export function TaskPage({
         <div class="stack talk">
           {task.steps && <WorkflowGraph steps={task.steps} chosen={query.node} />}
           <Panel title="Conversation">
-            <Conversation lines={lines} subject={step ?? subjectOf(row, id)} />
+            <Conversation lines={lines} subject={chosenLine(lines, row, id, query)?.key} />
             {task.agent && !task.parent_id && (
               <Takeover task={task} reload={loaded.reload}>
                 <Composer
@@ -195,11 +195,13 @@ export function TaskPage({
             <PendingList
               items={task.pending}
               pulse={task.seq}
-              focus={[query.step, query.call, query.span, query.source].join()}
+              focus={[query.step, query.seq, query.call, query.span, query.source].join()}
               onSettled={loaded.reload}
             />
             {query.source && <SourcePanel taskId={id} id={query.source} quote={query.quote} near={query.near} />}
-            {(row || step) && <Inspector task={task} row={row} step={step} lines={lines} />}
+            {(row || step) && (
+              <Inspector task={task} row={row} step={step} seq={Number(query.seq) || undefined} lines={lines} />
+            )}
           </div>
           <div class="stack summary">
             <Feedback task={task} />

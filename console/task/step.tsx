@@ -10,6 +10,7 @@ import { path } from "../common/session.ts";
 import { Button, Form } from "../ui/controls.tsx";
 import { Code, Figures, Section } from "../ui/parts.tsx";
 import { When } from "../ui/states.tsx";
+import { replyOf } from "./selection.ts";
 import type { Line } from "./transcript.ts";
 import { attributesOf } from "./tree.ts";
 
@@ -110,9 +111,10 @@ function Prompt({ body }: { body: JsonObject }): VNode {
   );
 }
 
-function replyText(lines: readonly Line[], step: number): string {
-  const said = lines.findLast((line) => line.kind === "reply" && line.step === step);
-  const calls = lines.flatMap((line) =>
+function replyText(lines: readonly Line[], step: number, seq: number | undefined): string {
+  const said = replyOf(lines, step, seq);
+  // Only the last of the calls that share a number can have called tools.
+  const calls = (said === replyOf(lines, step, undefined) ? lines : []).flatMap((line) =>
     line.kind === "call" && !line.isInner && line.id.startsWith(`${step}.`)
       ? `${line.tool} ${JSON.stringify(line.args)}`
       : [],
@@ -120,12 +122,12 @@ function replyText(lines: readonly Line[], step: number): string {
   return [said?.kind === "reply" && said.text, ...calls].filter(Boolean).join("\n");
 }
 
-function Fork({ task, step }: { task: Task; step: number }): VNode {
+function Fork({ task, step, seq }: { task: Task; step: number; seq: number | undefined }): VNode {
   const action = useAction(["run"]);
   const fields = useFields(`fork ${task.id} ${step}`, { agent: "", input: "" });
   const fork = async (): Promise<void> => {
     const { agent, input } = fields.values;
-    const body = { step, agent: agent || undefined, input: input ? typed(input) : undefined };
+    const body = { step, seq, agent: agent || undefined, input: input ? typed(input) : undefined };
     const { id } = await send<Task>("POST", path`/v1/tasks/${task.id}/fork`, { body });
     fields.sent();
     go(path`#/tasks/${id}`);
@@ -145,19 +147,21 @@ function Fork({ task, step }: { task: Task; step: number }): VNode {
 export function Step({
   taskId,
   step,
+  seq,
   span,
   lines,
   forkable,
 }: {
   taskId: string;
   step: number;
+  seq: number | undefined;
   span: Span | undefined;
   lines: readonly Line[];
   forkable: Task | undefined;
 }): VNode {
-  const request = useGet<JsonObject>(path`/v1/tasks/${taskId}/steps/${step}/request`);
+  const request = useGet<JsonObject>(path`/v1/tasks/${taskId}/steps/${step}/request`, { seq });
   const { usage, cost_usd, first_token_ms, cache, error } = span ? attributesOf(span) : {};
-  const reply = error ? "" : replyText(lines, step);
+  const reply = error ? "" : replyText(lines, step, seq);
   return (
     <>
       {span && usage && (
@@ -184,7 +188,7 @@ export function Step({
           </p>
         </Section>
       )}
-      {forkable && !request.error && <Fork task={forkable} step={step} />}
+      {forkable && !request.error && <Fork task={forkable} step={step} seq={seq} />}
       <Section title="Prompt">
         <When loaded={request}>{(body) => <Prompt body={body} />}</When>
       </Section>

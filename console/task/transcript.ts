@@ -4,7 +4,7 @@ import { words } from "../common/format.ts";
 export type Line = { key: string } & (
   | { kind: "user"; input: Json; images: number; files: string[]; isReplaced?: true }
   | { kind: "staff"; by: string; text: string }
-  | { kind: "reply"; step: number; text: string; isLive: boolean }
+  | { kind: "reply"; step: number; seq: number; text: string; isLive: boolean }
   | {
       kind: "call";
       id: string;
@@ -121,7 +121,8 @@ export class Transcript {
     } else if (event.type === "takeover.replied") {
       this.lines.push({ key, kind: "staff", by: nameOf(event.by), text: event.text });
     } else if (event.type === "step.started") {
-      this.#reply = this.lines.push({ key, kind: "reply", step: event.step, text: "", isLive: true }) - 1;
+      this.#reply =
+        this.lines.push({ key, kind: "reply", step: event.step, seq: event.seq, text: "", isLive: true }) - 1;
     } else if (event.type === "text.delta") this.#write((text) => text.slice(0, event.offset) + event.text, true);
     else if (event.type === "step.failed") this.#write(() => "", false);
     else if (/^task\.(?:cancelled|failed|stopped)$/.test(type)) this.#write((text) => text, false);

@@ -6,6 +6,7 @@ export interface Attributes {
   purpose?: string;
   step?: number;
   attempt?: number;
+  seq?: number;
   attempts?: number;
   call_id?: string;
   tool?: string;

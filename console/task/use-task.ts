@@ -2,6 +2,7 @@ import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Span, Task } from "../../client/types.ts";
 import { type Loaded, useLoad } from "../common/loading.ts";
 import { api } from "../common/session.ts";
+import { traceReader } from "./trace-reader.ts";
 import { type Line, Transcript } from "./transcript.ts";
 
 const RUNNING_MS = 1500;
@@ -18,6 +19,7 @@ export interface Followed {
 /** A task, its trace and its conversation, kept up to date. Give the component that uses it the id as its key. */
 export function useTask(id: string): Followed {
   const transcript = useMemo(() => new Transcript(), []);
+  const readTrace = useMemo(() => traceReader(api.tasks, id), [id]);
   const [, redraw] = useState(0);
   const [isRunning, setRunning] = useState(false);
   const [isTakenOver, setTakenOver] = useState(false);
@@ -26,7 +28,7 @@ export function useTask(id: string): Followed {
   const traceMs = RUNNING_MS * Math.ceil((task.value?.usage.steps || 1) / STEPS_FOR_EACH_PAUSE);
   const spans = useLoad(
     task.value ? id : "",
-    async () => (task.value ? api.tasks.trace(id) : []),
+    async () => (task.value ? readTrace() : []),
     isRunning ? traceMs : undefined,
   );
   const follower = useMemo(() => ({ after: 0, isOpen: false, stop: new AbortController() }), []);

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { ReinsClient } from "../../client/index.ts";
-import { call, eventually, results, steps, useReins } from "../support/reins.ts";
+import { call, eventually, inTurn, results, steps, useReins } from "../support/reins.ts";
 import { teamOn } from "../support/team.ts";
 import {
   button,
@@ -69,6 +69,18 @@ inChromium("in Chromium", () => {
     await click(page, "Fork from here");
     await shows(page.locator("main"), /Forked from[\s\S]*Forked here[\s\S]*已退款 500/);
     expect([world.sent("refund").length, await page.locator(".said del").count()]).toEqual([1, 0]);
+  });
+
+  test("two calls with one step's number each show their own prompt", async () => {
+    const world = await reins.world({ script: inTurn({ status: 400, error: { message: "Refused" } }, "Answered") });
+    const { id } = await world.run({ input: "First words" });
+    await world.say(id, "Second words");
+    const page = await open(world, `tasks/${id}`);
+    const links = panel(page, "Conversation").getByRole("link", { name: "Step 1" });
+    await links.first().click();
+    await shows(panel(page, "Step 1"), /^(?![\s\S]*Second words)[\s\S]*Refused[\s\S]*First words/);
+    await links.last().click();
+    await shows(panel(page, "Step 1"), /Second words[\s\S]*Reply\s+Answered/);
   });
 
   test("a long task is drawn in part, and any step of it is reached by link, key, search or scrolling", async () => {

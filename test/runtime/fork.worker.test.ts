@@ -1,5 +1,5 @@
-import { expect, test } from "vitest";
-import { call, results, steps, useReins } from "../support/reins.ts";
+import { describe, expect, test } from "vitest";
+import { call, inTurn, results, steps, useReins } from "../support/reins.ts";
 
 const reins = useReins();
 const tools = { look: { effect: "read", handler: () => ({ text: `${"x".repeat(20_000)} NEEDLE` }) }, pay: {} };
@@ -84,4 +84,50 @@ test("a fork keeps raised limits only for a key that may raise them, and tighter
   };
   expect(await limitsFor(await world.keyWith("run"))).toMatchObject({ max_steps: 15, timeout_s: 30 });
   expect(await limitsFor(world.api)).toMatchObject({ max_steps: 500, timeout_s: 30 });
+});
+
+describe("calls that share a step's number", () => {
+  /** Each call's request, asked for by its event and by its span, is the one that the model got. */
+  async function expectOwnRequests(world, id, numbers) {
+    const started = (await world.events(id)).filter(({ type }) => type === "step.started");
+    const spans = (await world.spans(id)).filter(({ kind }) => kind === "model").map(({ attributes }) => attributes);
+    const sent = world.requests.map(({ body }) => JSON.stringify(body));
+    expect([started.map(({ step }) => step), new Set(sent).size]).toEqual([numbers, numbers.length]);
+    for (const calls of [started, spans]) {
+      const replies = calls.map(({ step, seq }) =>
+        world.api.send("GET", `/v1/tasks/${id}/steps/${step}/request?seq=${seq}`),
+      );
+      expect((await Promise.all(replies)).map(({ text }) => text)).toEqual(sent);
+    }
+    return started;
+  }
+
+  test("a step that failed and the next message's each have their own request, and their own fork", async () => {
+    const world = await reins.world({
+      script: inTurn(call("look"), { status: 400, error: { message: "No" } }, "Done"),
+      tools,
+    });
+    const { id } = await world.run();
+    await world.say(id, "Again");
+    const [first, failed] = await expectOwnRequests(world, id, [1, 2, 2]);
+    for (const seq of [first.seq, 1, 9999]) {
+      const { status, body } = await world.api.send("GET", `/v1/tasks/${id}/steps/2/request?seq=${seq}`);
+      expect([status, body.error.message]).toEqual([404, expect.stringContaining(`began at ${failed.seq}, `)]);
+      expect((await world.api.send("POST", `/v1/tasks/${id}/fork`, { step: 2, seq })).status).toBe(400);
+    }
+    for (const [index, seq] of [
+      [1, failed.seq],
+      [2, undefined],
+    ]) {
+      await world.api.post(`/v1/tasks/${id}/fork?wait=60`, { step: 2, seq });
+      expect(world.requests.at(-1).messages).toEqual(world.requests[index].messages);
+    }
+  });
+
+  test("so have a closing call and the step after the resume", async () => {
+    const world = await reins.world({ script: inTurn(call("look"), "So far", "Done"), tools });
+    const { id } = await world.run({ limits: { max_steps: 1 } });
+    await world.api.post(`/v1/tasks/${id}/resume?wait=60`, { limits: { max_steps: 5 } });
+    await expectOwnRequests(world, id, [1, 2, 2]);
+  });
 });

@@ -93,8 +93,13 @@ export const newTaskSchema = withInput(
     message: "A workflow's limits are timeout_s, max_tokens and max_cost_usd",
   });
 
+export const WHICH_CALL = {
+  description: "Where calls share the step's number: the seq of one's span or step.* event. The last unless given",
+};
+
 export const forkSchema = z.strictObject({
   step: z.int().min(1),
+  seq: z.int().min(1).optional().meta(WHICH_CALL),
   agent: reference.optional(),
   input: json.refine((value) => value !== null && value !== "", "Must not be empty").optional(),
 });

@@ -16,7 +16,9 @@ const CONTENT_CHARS = 8000;
 /** Keeps a request under the 4 MB that collectors commonly take. */
 const BATCH = { plain: 500, withContent: 50 };
 const TIMEOUT_MS = 10_000;
-const RETRYABLE = new Set([408, 429, 502, 503, 504]);
+/** 520 to 530 are Cloudflare's own. A Worker's `fetch` gives them for a server that it could not reach. */
+const isRetryable = (status: number): boolean =>
+  [408, 429, 502, 503, 504].includes(status) || (status >= 520 && status <= 530);
 
 export type Exported = { sent: true } | { sent: false; why: string; retry: boolean; retry_after_ms?: number };
 
@@ -69,7 +71,7 @@ export async function sendExport(url: string, headers: Record<string, string>, b
       return {
         sent: false,
         why: `it answered ${response.status}`,
-        retry: RETRYABLE.has(response.status),
+        retry: isRetryable(response.status),
         retry_after_ms,
       };
     });

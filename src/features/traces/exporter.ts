@@ -54,7 +54,7 @@ export class OtlpExporter implements JournalExporter {
       const wait = Math.min(MAX_BACKOFF_MS, Math.max(outcome.retry_after_ms ?? 0, 2000 * 2 ** failures));
       if (again) next = { exported, failures: failures + 1, retry_at: this.#clock.now() + wait };
       console.warn(
-        `The OTLP collector did not take a task's spans: ${outcome.why}. They are ${again ? "kept" : "dropped"}.`,
+        `The OTLP collector did not take the spans of ${state.task.id}: ${outcome.why}. They are ${again ? "kept" : "dropped"}.`,
       );
     }
     if (this.#journal.state()) this.#kv.put(STORAGE_KEYS.exportCursor, next);

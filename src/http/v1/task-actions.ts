@@ -128,7 +128,9 @@ export const taskActionRoutes: Route[] = [
     body: forkSchema,
     async handle(input) {
       const { params, body } = input;
-      const from = await onTask(input, params.id, (task) => task.history(body.step, body.input !== undefined));
+      const from = await onTask(input, params.id, (task) =>
+        task.history(body.step, body.input !== undefined, body.seq),
+      );
       const { user, metadata, limits, checklist, timezone } = from.task;
       const fork = { task_id: params.id, step: body.step };
       return start(input, {

@@ -5,8 +5,8 @@ import { ownerOf, TASK_ID } from "../../core/journal/ids.ts";
 import { locateSource } from "../../core/journal/lineage.ts";
 import { citationsOf } from "../../core/provenance/citations.ts";
 import { publicEventSchema } from "../../definitions/api/events.ts";
-import { decisionSchema } from "../../definitions/api/requests.ts";
-import { spanSchema } from "../../definitions/api/span.ts";
+import { decisionSchema, WHICH_CALL } from "../../definitions/api/requests.ts";
+import { type Span, spanSchema } from "../../definitions/api/span.ts";
 import {
   inboxItemSchema,
   ownSummarySchema,
@@ -20,12 +20,15 @@ import {
 import { json, jsonObject } from "../../definitions/schemas/fields.ts";
 import { inboxOf } from "../../features/evals/people.ts";
 import { otlpRequest } from "../../features/traces/otlp.ts";
-import type { Page } from "../../lib/page.ts";
-import { withTask } from "../../runtime/ports/task-object.ts";
+import { encodeCursor, type Page } from "../../lib/page.ts";
+import type { Result } from "../../lib/result.ts";
+import { type TaskObject, withTask } from "../../runtime/ports/task-object.ts";
 import { listInbox, listTasks } from "../../runtime/store/task-index.ts";
 import { eraseIfQueued } from "../../runtime/tasks/erase.ts";
 import type { ShownEvent } from "../../runtime/views/audience.ts";
-import { type Trace, treeSpans } from "../../runtime/views/trace.ts";
+import { treeSpans } from "../../runtime/views/trace.ts";
+import type { TraceContext } from "../../runtime/views/trace-context.ts";
+import { treePage } from "../../runtime/views/trace-pages.ts";
 import type { Incoming } from "../common/auth.ts";
 import { found } from "../common/errors.ts";
 import { streamReply } from "../common/replies.ts";
@@ -56,6 +59,39 @@ async function eventLines(input: Incoming<Bearer>, id: string, after: number, au
     "Content-Disposition": `attachment; filename="${id}.jsonl"`,
   };
   return new Response(lines, { headers });
+}
+
+const tracePlace = z.array(z.int().min(0)).max(100);
+const traceQuery = z.strictObject({
+  format: z.enum(["json", "otlp"]).default("json").meta({ description: "otlp gives the body of an OTLP/HTTP request" }),
+  content: z.stringbool().default(false).meta({ description: "Whether otlp holds previews of what was said" }),
+  limit: pageQuery.shape.limit.unwrap().optional().meta({ description: "Without this or cursor, all spans are given" }),
+  cursor: pageQuery.shape.cursor.refine(
+    (cursor) => tracePlace.optional().safeParse(cursor).success,
+    "Pass the next_cursor of this trace's page before, unchanged",
+  ),
+});
+const nextCursor = z.string().nullable().optional().meta({ description: "Only for a page" });
+
+async function readTrace(
+  input: Incoming,
+  id: string,
+  { limit, cursor }: z.output<typeof traceQuery>,
+): Promise<{ spans: Span[]; context: TraceContext; next_cursor?: string | null }> {
+  const onChild = async <T>(child: string, call: (task: TaskObject) => Promise<Result<T>>): Promise<T | null> => {
+    const read = await withTask(input.services.env, input.caller.tenant, child, call);
+    return read.ok ? read.value : null;
+  };
+  if (limit === undefined && cursor === undefined) {
+    const trace = await onTask(input, id, (task) => task.trace());
+    return { spans: await treeSpans(trace, (child) => onChild(child, (task) => task.trace())), context: trace.context };
+  }
+  const [place, size] = [cursor?.map(Number) ?? [], limit ?? 100];
+  const top = await onTask(input, id, (task) => task.tracePart(place[0] ?? 0, size));
+  const { spans, next } = await treePage(top, place, size, (child, after, room) =>
+    onChild(child, (task) => task.tracePart(after, room)),
+  );
+  return { spans, context: top.context, next_cursor: next && encodeCursor(next) };
 }
 
 export const taskViewRoutes: Route[] = [
@@ -139,27 +175,16 @@ export const taskViewRoutes: Route[] = [
     operation: "getTrace",
     summary: "Read the spans of a task and its children",
     params: taskParams,
-    query: z.strictObject({
-      format: z
-        .enum(["json", "otlp"])
-        .default("json")
-        .meta({ description: "otlp gives the body of an OTLP/HTTP request" }),
-      content: z.stringbool().default(false).meta({ description: "Whether otlp holds previews of what was said" }),
-    }),
+    query: traceQuery,
     response: z.union([
-      z.object({ trace_id: z.string(), spans: z.array(spanSchema) }),
-      z.object({ resourceSpans: z.array(jsonObject) }),
+      z.object({ trace_id: z.string(), spans: z.array(spanSchema), next_cursor: nextCursor }),
+      z.object({ resourceSpans: z.array(jsonObject), next_cursor: nextCursor }),
     ]),
     async handle(input) {
-      const { services, caller, params, query } = input;
-      const child = async (id: string): Promise<Trace | null> => {
-        const trace = await withTask(services.env, caller.tenant, id, (task) => task.trace());
-        return trace.ok ? trace.value : null;
-      };
-      const trace = await onTask(input, params.id, (task) => task.trace());
-      const spans = await treeSpans(trace, child);
-      if (query.format === "json") return { trace_id: trace.context.trace_id, spans };
-      return otlpRequest(spans, trace.context, services.settings.telemetry.resource, query.content);
+      const { services, params, query } = input;
+      const { spans, context, next_cursor } = await readTrace(input, params.id, query);
+      if (query.format === "json") return { trace_id: context.trace_id, spans, next_cursor };
+      return { ...otlpRequest(spans, context, services.settings.telemetry.resource, query.content), next_cursor };
     },
   }),
   route({
@@ -187,9 +212,10 @@ export const taskViewRoutes: Route[] = [
     operation: "getStepRequest",
     summary: "Read the exact body that a step sent to the model",
     params: taskParams.extend({ n: z.coerce.number().int().min(1) }),
+    query: z.strictObject({ seq: seq.min(1).optional().meta(WHICH_CALL) }),
     response: jsonObject,
     async handle(input) {
-      const body = await onTask(input, input.params.id, (task) => task.stepRequest(input.params.n));
+      const body = await onTask(input, input.params.id, (task) => task.stepRequest(input.params.n, input.query.seq));
       return new Response(body, { headers: { "Content-Type": "application/json" } });
     },
   }),

@@ -39,6 +39,7 @@ import { stepRequest } from "../views/step-request.ts";
 import { taskView } from "../views/task.ts";
 import type { Trace } from "../views/trace.ts";
 import { traceOf } from "../views/trace.ts";
+import { type TracePart, tracePart } from "../views/trace-pages.ts";
 import type { Transcript } from "../views/transcript.ts";
 import { transcriptOf } from "../views/transcript.ts";
 import { valueStream } from "../views/values.ts";
@@ -145,6 +146,10 @@ export class TaskService implements TaskObject {
     return this.#view((state) => ok(traceOf(state, this.#engine.journal)));
   }
 
+  async tracePart(after: number, limit: number): Promise<Result<TracePart>> {
+    return this.#view((state) => ok(tracePart(state, this.#engine.journal, after, limit)));
+  }
+
   async [RPC.transcript](chars: number): Promise<Result<Transcript>> {
     return this.#view((state) => ok(transcriptOf(state, this.#engine.journal, chars, this.#engine.services.builtins)));
   }
@@ -153,16 +158,16 @@ export class TaskService implements TaskObject {
     return this.#view(() => ok(backtest(this.#engine.journal, rules)));
   }
 
-  async stepRequest(step: number): Promise<Result<string>> {
-    return this.#view(() => stepRequest(this.#engine.journal, step));
+  async stepRequest(step: number, seq?: number): Promise<Result<string>> {
+    return this.#view(() => stepRequest(this.#engine.journal, { step, seq }));
   }
 
   async value(name: string, audience: Audience): Promise<Result<ReadableStream<Uint8Array>>> {
     return this.#view((state) => valueStream(state, this.#engine.journal, name, audience));
   }
 
-  async history(step: number, replacesInput: boolean): Promise<Result<History>> {
-    return this.#view((state) => historyBefore(state, this.#engine.journal, step, replacesInput));
+  async history(step: number, replacesInput: boolean, seq?: number): Promise<Result<History>> {
+    return this.#view((state) => historyBefore(state, this.#engine.journal, { step, seq }, replacesInput));
   }
 
   async pendingItem(id: string, via: string): Promise<Result<PendingDetail>> {

@@ -14,6 +14,7 @@ import type { IndexEntry } from "../store/task-index.ts";
 import type { ShownEvent } from "../views/audience.ts";
 import type { History } from "../views/history.ts";
 import type { Trace } from "../views/trace.ts";
+import type { TracePart } from "../views/trace-pages.ts";
 import type { Transcript } from "../views/transcript.ts";
 import type { Command, Creation } from "./commands.ts";
 import type { QueuedJob } from "./jobs.ts";
@@ -50,6 +51,7 @@ export interface TaskObject {
   /** Server-sent events. Null when the task has ended and the reader has seen all. */
   stream(after: number, audience: Audience): Promise<Result<ReadableStream<Uint8Array> | null>>;
   trace(): Promise<Result<Trace>>;
+  tracePart(after: number, limit: number): Promise<Result<TracePart>>;
   /** Its messages, calls and counters, with each result cut at `chars`. */
   [RPC.transcript](chars: number): Promise<Result<Transcript>>;
   /** Stores a message from a parent or a child. It fails only when the task is gone. */
@@ -57,7 +59,7 @@ export interface TaskObject {
   /** As `deliver`, for a sender that will write the row which it may be given, so that the sweep covers the new alarm. */
   post(message: TeamMessage): Promise<Result<IndexEntry | null>>;
   /** What a fork from this step begins with. */
-  history(step: number, replacesInput: boolean): Promise<Result<History>>;
+  history(step: number, replacesInput: boolean, seq?: number): Promise<Result<History>>;
   /** One of its own items. `via` is the task that the caller named, which must be this one or one above it. */
   pendingItem(id: string, via: string): Promise<Result<PendingDetail>>;
   lastTurns(): Promise<Result<Turn[]>>;
@@ -74,7 +76,7 @@ export interface TaskObject {
   claims(source_id: string): Promise<Result<Claim[]>>;
   /** What the rules of these definitions would have made of its calls and answers. */
   backtest(rules: Pinned): Promise<Result<TaskBacktest>>;
-  stepRequest(step: number): Promise<Result<string>>;
+  stepRequest(step: number, seq?: number): Promise<Result<string>>;
   /** The JSON of a value that a view gave by reference. */
   value(name: string, audience: Audience): Promise<Result<ReadableStream<Uint8Array>>>;
   /** Gives the value that this key was first offered with. */

@@ -3,6 +3,7 @@ import type { JournalReader } from "../../core/journal/reader.ts";
 import type { TaskState } from "../../core/journal/state.ts";
 import { jsonBytes } from "../../lib/json-bytes.ts";
 import { fail, ok, type Result } from "../../lib/result.ts";
+import { findCall, type ModelCall } from "./step-request.ts";
 
 /** It travels in one call between objects, which holds 32 MiB. */
 const MAX_COPY_BYTES = 24 * 1024 * 1024;
@@ -16,12 +17,14 @@ export interface History {
 }
 
 /** Where the history before a step ends. A new input takes the place of messages that the step was the first to see. */
-function cutBefore(journal: JournalReader, step: number, replacesInput: boolean): number | undefined {
+function cutBefore(journal: JournalReader, { step, seq }: ModelCall, replacesInput: boolean): number | undefined {
+  const call = findCall(journal, { step, seq });
+  if (!call.ok) return undefined;
   let unanswered: number | undefined;
   for (const event of journal.ofType(["message.joined", "model.requested", "model.replied"])) {
     if (event.type === "message.joined") unanswered ??= event.seq;
     else if (event.type === "model.replied" && event.purpose !== "summary") unanswered = undefined;
-    else if (event.purpose === "step" && event.step === step)
+    else if (event.purpose === "step" && event.step === step && event.run === call.value.run)
       return replacesInput ? (unanswered ?? event.seq) : event.seq;
   }
   return undefined;
@@ -30,7 +33,7 @@ function cutBefore(journal: JournalReader, step: number, replacesInput: boolean)
 export function historyBefore(
   state: TaskState,
   journal: JournalReader,
-  step: number,
+  call: ModelCall,
   replacesInput: boolean,
 ): Result<History> {
   if (state.task.workflow !== undefined) {
@@ -39,9 +42,9 @@ export function historyBefore(
       "A workflow takes no steps of its own. Fork one of its children: GET /v1/tasks?parent= lists them.",
     );
   }
-  const cut = cutBefore(journal, step, replacesInput);
+  const cut = cutBefore(journal, call, replacesInput);
   if (cut === undefined) {
-    const message = `The task has no step ${step}. It has taken ${state.usage.steps}`;
+    const message = `The task has no step ${call.step}${call.seq ? ` at event ${call.seq}` : ""}. It has taken ${state.usage.steps}`;
     return fail("invalid_request", `step: ${message}`, [{ path: "step", message }]);
   }
   const history: History = { task: state.task, agent: "", events: [] };

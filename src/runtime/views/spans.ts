@@ -52,7 +52,7 @@ function describe(
     case "model.replied":
     case "model.failed": {
       const { purpose, step, attempt, provider, usage, estimated, cost_usd } = event;
-      const shared = { purpose, step, attempt, provider, usage, estimated, cost_usd };
+      const shared = { purpose, step, attempt, seq: event.seq, provider, usage, estimated, cost_usd };
       if (event.type === "model.failed") {
         const error = { code: event.error.code, message: preview(event.error.message, 2 * chars) };
         return { kind: "model", name: event.model, status: "error", attributes: { ...shared, error } };

@@ -3,6 +3,7 @@ import type { JournalReader } from "../../core/journal/reader.ts";
 import type { TaskState } from "../../core/journal/state.ts";
 import { hasEnded } from "../../core/journal/statechart.ts";
 import type { Span } from "../../definitions/api/span.ts";
+import { inTraceOrder } from "../../definitions/api/span-order.ts";
 import { isoTime } from "../../lib/time.ts";
 import { SPAN_EVENTS, type SpanRecord, spanRecord } from "./spans.ts";
 import { spanId, type TraceContext, traceContext } from "./trace-context.ts";
@@ -14,14 +15,14 @@ export interface Trace {
   context: TraceContext;
 }
 
-function openSpans({ run, calls, phase, seq, flow }: TaskState, name: string): SpanRecord[] {
+export function openSpans({ run, calls, phase, seq, flow }: TaskState, name: string): SpanRecord[] {
   if (hasEnded(phase)) return [];
   const open: Pick<SpanRecord, "kind" | "name" | "start" | "attributes">[] = [
     { kind: "run", name, start: run.since, attributes: {} },
   ];
   if (run.request) {
     const { model, since, purpose, step, attempt } = run.request;
-    open.push({ kind: "model", name: model, start: since, attributes: { purpose, step, attempt } });
+    open.push({ kind: "model", name: model, start: since, attributes: { purpose, step, attempt, seq } });
   }
   for (const [id, { since, finished }] of Object.entries(flow?.steps ?? {})) {
     if (!finished) open.push({ kind: "step", name: id, start: since, attributes: {} });
@@ -55,11 +56,8 @@ export function traceOf(state: TaskState, journal: JournalReader): Trace {
   const all = [...closed, ...openSpans(state, nameOf(task))].map((record) => spanOf(task.id, record));
   // A resumed run ends more than once, and its latest end stands.
   const spans = new Map(all.map((span) => [span.id, span]));
-  const isRun = (span: Span): number => Number(span.kind === "run");
   return {
-    spans: [...spans.values()].sort(
-      (a, b) => a.run - b.run || isRun(b) - isRun(a) || a.started_at.localeCompare(b.started_at),
-    ),
+    spans: inTraceOrder([...spans.values()]),
     children: closed.flatMap(({ child }) => (child ? { id: child, parent_span: spanId(task.id, child) } : [])),
     context: traceContext(task),
   };

@@ -1,4 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
+import { ReinsClient } from "../../../client/index.ts";
+import { traceReader } from "../../../console/task/trace-reader.ts";
 import { readBody, serve } from "../../../testing/stand-in/loopback.ts";
 import { call, eventually, inTurn, steps, useReins } from "../../support/reins.ts";
 import { teamOn } from "../../support/team.ts";
@@ -77,13 +79,13 @@ describe("OTLP", () => {
       { agent: "agent", input: "Go" },
       { traceparent: `00-${"ef".repeat(16)}-${"cd".repeat(8)}-00` },
     );
-    collector.answer = inTurn(503, 429, 200);
+    collector.answer = inTurn(503, 429, 522, 530, 200);
     const { id } = await world.start({}, { traceparent: `00-${"0".repeat(32)}-${"cd".repeat(8)}-01` });
     await eventually(() => exported(id.slice(5)).map(({ name }) => name.split(" ")[0])).toEqual([
       "chat",
       "invoke_agent",
     ]);
-    expect(collector.refused).toBe(2);
+    expect(collector.refused).toBe(4);
     expect(exported("ef".repeat(16))).toEqual([]);
   });
 
@@ -132,4 +134,76 @@ test("a task's events download as JSON Lines", async () => {
   const lines = (await (await download(id)).text()).trimEnd().split("\n");
   expect(lines.map((line) => JSON.parse(line))).toEqual(await world.events(id));
   expect((await download(`task_${"0".repeat(32)}`)).status).toBe(404);
+});
+
+describe("a trace in pages", () => {
+  const byId = (spans) => spans.toSorted((a, b) => a.id.localeCompare(b.id));
+  const tasksOf = (world, fetch) => new ReinsClient({ url: reins.url, key: world.api.key, fetch }).tasks;
+
+  test("holds each span of a tree once, at any size, with children that wait or were resumed", async () => {
+    const world = await teamOn(reins)({
+      tools: { look: { effect: "read" }, pay: { approval: true } },
+      agents: {
+        leaf: { tools: ["look"], reply: steps(call("look"), "Seen") },
+        payer: { tools: ["pay"], reply: steps(call("pay"), "Paid") },
+        shaky: inTurn({ status: 400, error: { message: "No" } }, "Fine"),
+      },
+    });
+    await world.api.put("/v1/workflows/inner", {
+      steps: [{ id: "each", agent: "leaf", for_each: [1, 2, 3, 4, 5, 6, 7], input: "Go" }],
+    });
+    await world.api.put("/v1/workflows/flow", {
+      steps: [
+        { id: "many", workflow: "inner", input: "Go" },
+        { id: "shaky", agent: "shaky", input: "Go", needs: ["many"] },
+        { id: "pay", agent: "payer", input: "Go", needs: ["shaky"] },
+      ],
+    });
+    const { id, status } = await world.flow();
+    expect([status, (await world.resume(id)).status]).toEqual(["failed", "waiting"]);
+    const whole = await world.spans(id);
+    expect(new Set(whole.map(({ task_id }) => task_id)).size).toBeGreaterThan(10);
+    for (const limit of [2, 5, 1000]) {
+      const pages = await Array.fromAsync(tasksOf(world).tracePages(id, { limit }));
+      expect(byId(pages.flatMap(({ spans }) => spans))).toEqual(byId(whole));
+      const ended = pages.map(({ spans }) => spans.filter(({ ended_at }) => ended_at).length);
+      expect(Math.max(...ended)).toBeLessThanOrEqual(limit);
+    }
+    expect(await tasksOf(world).trace(id)).toEqual(whole);
+
+    const first = await world.api.get(`/v1/tasks/${id}/trace?limit=4&format=otlp`);
+    expect(spansIn(first)).toHaveLength(4);
+    await world.api.delete(`/v1/tasks/${id}`);
+    expect((await world.api.send("GET", `/v1/tasks/${id}/trace?cursor=${first.next_cursor}`)).status).toBe(404);
+  });
+
+  test("the console asks again only for what can have changed", async () => {
+    const world = await reins.world({ script: inTurn("One", { status: 400, error: { message: "No" } }, "Two") });
+    const { id } = await world.run();
+    await world.say(id, "More");
+    let requests = 0;
+    const counted = (url, init) => fetch(url, init).finally(() => requests++);
+    const read = traceReader(tasksOf(world, counted), id, 1);
+    expect([await read(), requests]).toEqual([await world.spans(id), 4]);
+    expect([await read(), requests]).toEqual([await world.spans(id), 5]);
+    await world.api.post(`/v1/tasks/${id}/resume?wait=60`, {});
+    expect(await read()).toEqual(await world.spans(id));
+  });
+
+  test("is refused with another list's cursor, and put off by an object that a deploy has not reached", async () => {
+    const world = await reins.world();
+    const { id } = await world.run();
+    const get = (query) => world.api.send("GET", `/v1/tasks/${id}/trace?${query}`);
+    for (const query of [
+      "limit=0",
+      "limit=1001",
+      "cursor=x",
+      `cursor=${btoa('[1,"task_a"]')}`,
+      `cursor=${btoa("[-1]")}`,
+    ])
+      expect((await get(query)).status, query).toBe(400);
+    await reins.set({ lacking: { [`${world.tenant}/${id}`]: "tracePart" } });
+    expect((await get("limit=1")).body.error.code).toBe("storage_unavailable");
+    await reins.set({ lacking: {} });
+  });
 });
