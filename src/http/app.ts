@@ -9,6 +9,7 @@ import { chatRoutes } from "./chat/index.ts";
 import { authorize, authorizeKey } from "./common/auth.ts";
 import { ApiError, errorResponse, forCustomer } from "./common/errors.ts";
 import type { Route } from "./common/route.ts";
+import { checkStorage } from "./health.ts";
 import { receiveHook } from "./hooks/index.ts";
 import { oauthCallback } from "./oauth-callback.ts";
 import { openAiRoutes } from "./openai/index.ts";
@@ -78,6 +79,10 @@ export function createApp(basePath: string = ""): Hono<{ Bindings: Services }> {
   // Any origin may call: access is by bearer token alone, never by cookie.
   app.use(cors({ exposeHeaders: ["Retry-After", "Location", "ETag", "Reins-Task-Id"], maxAge: 86_400 }));
   app.get("/health", (c) => c.json({ status: "ok" }));
+  app.get("/health/storage", async (c) => {
+    await checkStorage(c.env, c.req.raw);
+    return c.json({ status: "ok" }, 200, { "Cache-Control": "no-store" });
+  });
   app.get("/openapi.json", (c) => {
     document ??= JSON.stringify({ ...openApiDocument(routes), ...(basePath && { servers: [{ url: basePath }] }) });
     return c.body(document, 200, { "Content-Type": "application/json" });

@@ -111,7 +111,7 @@ function operation(route: Route, schemas: Schemas): JsonObject {
   };
 }
 
-/** The routes outside /v1 follow other parties' protocols, whose replies are named here and not spelt out. */
+/** The routes outside /v1. Most follow other parties' protocols, whose replies are named here and not spelt out. */
 function protocolPaths(schemas: Schemas): Record<string, JsonObject> {
   const object = z.looseObject({});
   const json = (schema: z.ZodType): Record<string, z.ZodType> => ({ "application/json": schema });
@@ -175,6 +175,14 @@ function protocolPaths(schemas: Schemas): Record<string, JsonObject> {
         security: keyWith("run", "read"),
         parameters: schemas.parameters(z.object({ model: z.string() }), "path"),
         responses: gives("A model in OpenAI's form", json(object)),
+      },
+    },
+    "/health/storage": {
+      get: {
+        operationId: "checkStorage",
+        summary: "Whether a task can be stored",
+        security: keyWith("read", "manage"),
+        responses: gives("It can", json(z.object({ status: z.literal("ok") }))),
       },
     },
     "/mcp": {

@@ -9,6 +9,8 @@ export interface Problem {
   code: string;
   message: string;
   details?: Detail[];
+  /** What to search the log for, when the cause is there. */
+  id?: string;
 }
 
 export type Failure = { ok: false; problem: Problem };

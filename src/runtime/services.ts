@@ -58,7 +58,7 @@ export function defineServices(features: readonly Feature[], given: Code): (env:
     if (!services) {
       const db = new Database(env.DB, migrations.db);
       ship(db, definitions);
-      const traces = env.TRACES_DB ? new Database(env.TRACES_DB, migrations.traces) : db;
+      const traces = env.TRACES_DB ? new Database(env.TRACES_DB, migrations.traces, "TRACES_DB") : db;
       const ownKeys = [env.ADMIN_KEY, env.SECRETS_KEY, env.SECRETS_KEY_PREVIOUS]
         .map((key) => String(key ?? ""))
         .filter(isLongEnough);

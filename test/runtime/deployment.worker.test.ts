@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { describe, expect, inject, onTestFinished, test } from "vitest";
 import { startWorker } from "../../harness/workerd.ts";
 import { FEATURES } from "../../src/features/index.ts";
+import { migrate } from "../../src/lib/db/migrate.ts";
 import { migrationsOf } from "../../src/runtime/services.ts";
 import { startStandIn } from "../../testing/stand-in/index.ts";
 import { ADMIN_KEY, client, eventually } from "../support/reins.ts";
@@ -148,10 +149,50 @@ describe("migrations", () => {
     await d1("CREATE TABLE migrations (id TEXT PRIMARY KEY, applied_at INTEGER NOT NULL)");
     for (const sql of [...first.statements, `INSERT INTO migrations VALUES ('${first.id}', 0)`]) await d1(sql);
     await d1("CREATE TABLE tasks (someone_elses TEXT)");
-    expectError(await api.send("GET", "/v1/keys"), 503, "storage_unavailable", /binding DB/);
+    expectError(await api.send("GET", "/v1/keys"), 503, "database_conflict", /the table tasks/);
     expect(await applied(control)).toEqual([first.id]);
     await d1("DROP TABLE tasks");
     expect((await api.get("/v1/keys")).data).toEqual([]);
     expect(await applied(control)).toEqual(all);
   });
+});
+
+test("a database whose names another program has taken is named, and left as it was", async () => {
+  const worker = await startWorker({ bundle: inject("bundle"), vars: { ADMIN_KEY, SECRETS_KEY }, tracesDb: true });
+  onTestFinished(() => worker.close());
+  const api = client(worker.url, ADMIN_KEY);
+  const d1 = (sql, binding) => client(worker.url).post("/__test", { op: "d1", sql, binding });
+  const schema = () => d1("SELECT name FROM sqlite_master WHERE name NOT LIKE '_cf%'");
+  await d1("CREATE TABLE orders (id)");
+  for (const [create, named] of [
+    ["TABLE Tasks (id)", "table Tasks"],
+    ["INDEX tasks_by_user ON orders (id)", "index tasks_by_user"],
+    ["INDEX keys ON orders (id)", "index keys"],
+    ["VIEW runs AS SELECT 1", "view runs"],
+    ["TABLE memory_words_data (id)", "table memory_words_data"],
+    ["TABLE migrations (id TEXT PRIMARY KEY, applied_at INTEGER NOT NULL)", "table migrations"],
+    ["TABLE migrations (id INTEGER PRIMARY KEY, migration, batch)", "table migrations"],
+    ["TABLE migrations (version)", "table migrations"],
+  ]) {
+    await d1(`CREATE ${create}`);
+    const before = await schema();
+    expectError(
+      await api.send("GET", "/v1/tasks"),
+      503,
+      "database_conflict",
+      new RegExp(`as DB already has the ${named}, which`),
+    );
+    expect(await schema()).toEqual(before);
+    await d1(`DROP ${named}`);
+  }
+  for (const name of ["spans", "tombstones"]) await d1(`CREATE TABLE ${name} (id)`, "TRACES_DB");
+  expect((await api.get("/v1/tasks")).data).toEqual([]);
+  const both = /as TRACES_DB already has the table spans, the table tombstones,/;
+  expectError(await api.send("GET", "/health/storage"), 503, "database_conflict", both);
+
+  // As when an upgrade needs a name that was free until then.
+  const later = [...migrationsOf(FEATURES).db, { id: "later", statements: ["CREATE TABLE orders (id)"] }];
+  await expect(migrate(await worker.miniflare.getD1Database("DB"), later, "DB")).rejects.toThrow(
+    "has the table orders, which",
+  );
 });

@@ -21,6 +21,7 @@ export interface Env {
   EMBEDDING_MODEL?: string;
   ALLOW_PRIVATE_URLS?: string | boolean;
   TASK_LOCATION_HINT?: string;
+  DEPLOY_CHECK?: string;
   USER_MESSAGES_PER_MINUTE?: string | number;
   USER_MESSAGES_PER_DAY?: string | number;
   TRACE_RETENTION_DAYS?: string | number;

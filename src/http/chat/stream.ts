@@ -51,7 +51,7 @@ async function* framesOf(services: Services, source: Source): AsyncGenerator<str
     const finishReason = source.conversation.awaitsUser ? "tool-calls" : "stop";
     if (last?.type !== "error" && last?.type !== "abort") yield frame({ type: "finish", finishReason });
   } catch (error) {
-    console.error(error);
+    console.error(`The chat stream of ${source.address.id} failed:`, error);
     yield frame({ type: "error", errorText: sentence("failed", source.conversation.words) });
   }
   yield "data: [DONE]\n\n";

@@ -1,6 +1,7 @@
 import { z } from "zod";
-import { STORAGE_FAULTS, storageFault } from "../../lib/db/faults.ts";
+import { clashIn, STORAGE_FAULTS, storageFault } from "../../lib/db/faults.ts";
 import { own } from "../../lib/json.ts";
+import { logged } from "../../lib/log.ts";
 import { type Detail, messageOf, type Problem, type Result } from "../../lib/result.ts";
 import { wasCutOff } from "../../runtime/ports/task-object.ts";
 import { sentence } from "../../runtime/views/sentences.ts";
@@ -11,6 +12,7 @@ export const errorSchema = z
       code: z.string(),
       message: z.string(),
       details: z.array(z.object({ path: z.string(), message: z.string() })).optional(),
+      id: z.string().optional().meta({ description: "For a fault of the server's: what to search its logs for" }),
     }),
   })
   .meta({ id: "Error" });
@@ -36,6 +38,7 @@ const STATUSES: Record<string, number> = {
   model_failed: 502,
   connection_failed: 502,
   missing_setting: 503,
+  database_conflict: 503,
   storage_unavailable: 503,
 };
 
@@ -43,18 +46,29 @@ export class ApiError extends Error {
   readonly problem: Problem;
   readonly headers: Record<string, string>;
 
-  constructor(code: string, message: string, options: { details?: Detail[]; headers?: Record<string, string> } = {}) {
+  constructor(
+    code: string,
+    message: string,
+    options: { details?: Detail[]; id?: string; headers?: Record<string, string> } = {},
+  ) {
     super(message);
-    this.problem = { code, message, details: options.details };
+    this.problem = { code, message, details: options.details, id: options.id };
     this.headers = options.headers ?? {};
   }
+}
+
+function errorOf({ code, message, details, id }: Problem): ApiError {
+  return new ApiError(code, message, {
+    details,
+    id,
+    headers: code === "storage_unavailable" ? retryAfter(message) : {},
+  });
 }
 
 /** The value, or the reply that says why there is none. */
 export function must<T>(result: Result<T>): T {
   if (result.ok) return result.value;
-  const { code, message, details } = result.problem;
-  throw new ApiError(code, message, { details, headers: code === "storage_unavailable" ? retryAfter(message) : {} });
+  throw errorOf(result.problem);
 }
 
 /** The header for a failure of storage, from a message that names its cause. */
@@ -72,14 +86,16 @@ export function explain(error: unknown): ApiError {
   // An error that crosses from a task's object keeps its name, and loses its class.
   const { name, overloaded } = (error ?? {}) as Record<string, unknown>;
   const isStorage = name === "StorageError" || messageOf(error).startsWith("StorageError");
-  console.error(error);
-  if (!isStorage && !overloaded && !wasCutOff(error))
-    return new ApiError("internal_error", "Reins hit a bug. The Worker's logs have the details.");
+  const clash = clashIn(error);
+  if (clash) return errorOf(clash);
+  // For some minutes of a deploy, a running task's object still has the old code.
+  const isOutdated = /does not implement (?:the method )?"/.test(messageOf(error));
+  if (!isStorage && !overloaded && !isOutdated && !wasCutOff(error))
+    return errorOf(logged(error, { code: "internal_error", message: "Reins hit a bug." }));
   const ofObject = overloaded ? "The task's object is overloaded." : "The task's object did not answer.";
   const what = isStorage ? STORAGE_FAULTS[storageFault(error)].message : ofObject;
-  return new ApiError("storage_unavailable", `${what} Try again, with the same Idempotency-Key.`, {
-    headers: retryAfter(what),
-  });
+  const message = `${what} Try again, with the same Idempotency-Key.`;
+  return errorOf(logged(error, { code: "storage_unavailable", message }));
 }
 
 const FOR_CUSTOMERS = ["invalid_request", "invalid_input", "unauthorized", "forbidden", "rate_limited"];
@@ -87,7 +103,7 @@ const FOR_CUSTOMERS = ["invalid_request", "invalid_input", "unauthorized", "forb
 /** Any other message is for whoever runs Reins, and so goes to the log. */
 export function forCustomer(error: unknown): ApiError {
   const explained = explain(error);
-  const { code, message } = explained.problem;
+  const { code, message, id } = explained.problem;
   if (FOR_CUSTOMERS.includes(code)) return explained;
   console.warn(`A user's request failed with ${code}: ${message}`);
   const said: Record<string, string> = {
@@ -97,7 +113,7 @@ export function forCustomer(error: unknown): ApiError {
     not_found: "This is no longer here.",
     already_settled: "This has been settled already.",
   };
-  return new ApiError(code, own(said, code) ?? sentence("failed", ""), { headers: explained.headers });
+  return new ApiError(code, own(said, code) ?? sentence("failed", ""), { id, headers: explained.headers });
 }
 
 export function errorResponse(

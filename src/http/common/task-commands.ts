@@ -27,10 +27,10 @@ export async function confirm(
 ): Promise<void> {
   const indexed = await confirmIndexed(services, entry, alongside);
   if (indexed.ok || indexed.problem.code !== "storage_unavailable") return void must(indexed);
-  const { code, message } = indexed.problem;
+  const { code, message, id } = indexed.problem;
   const location = `/v1/tasks/${entry.summary.id}`;
   const advice = `GET ${location}, or repeat the request with the same Idempotency-Key. Without one, a repeat is carried out again.`;
-  throw new ApiError(code, `${message} ${advice}`, { headers: { Location: location, ...retryAfter(message) } });
+  throw new ApiError(code, `${message} ${advice}`, { id, headers: { Location: location, ...retryAfter(message) } });
 }
 
 export type ActionInput = Incoming<Bearer> & { query: { wait: number }; body: unknown };

@@ -20,6 +20,7 @@ const ERROR_TYPES: Record<string, string> = {
   answer_replaced: "server_error",
   internal_error: "server_error",
   missing_setting: "server_error",
+  database_conflict: "server_error",
   storage_unavailable: "server_error",
 };
 
@@ -31,11 +32,11 @@ const FOR_CUSTOMERS: Record<string, "failed" | "budget"> = {
 };
 
 /** `words` are the customer's last. */
-export function chatError({ code, message, details }: Problem, words: string = ""): object {
+export function chatError({ code, message, details, id }: Problem, words: string = ""): object {
   const plain = FOR_CUSTOMERS[code];
   const text = plain ? { message: sentence(plain, words), detail: message } : { message };
   return {
-    error: { ...text, type: ERROR_TYPES[code] ?? "invalid_request_error", param: details?.[0]?.path || null, code },
+    error: { ...text, type: ERROR_TYPES[code] ?? "invalid_request_error", param: details?.[0]?.path || null, code, id },
   };
 }
 

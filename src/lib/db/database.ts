@@ -41,8 +41,10 @@ type RowsOf<Rows extends unknown[]> = { [I in keyof Rows]: Rows[I][] };
 export class Database {
   readonly #d1: D1Database;
   readonly #migrations: readonly Migration[];
+  readonly #binding: string;
 
-  constructor(d1: D1Database, migrations: readonly Migration[]) {
+  constructor(d1: D1Database, migrations: readonly Migration[], binding: string = "DB") {
+    this.#binding = binding;
     this.#d1 = d1;
     this.#migrations = migrations;
   }
@@ -69,7 +71,7 @@ export class Database {
   async #send<Rows extends unknown[]>(statements: Statement[]): Promise<RowsOf<Rows>> {
     try {
       if (migrated.get(this.#d1) !== this.#migrations) {
-        await migrate(this.#d1, this.#migrations);
+        await migrate(this.#d1, this.#migrations, this.#binding);
         migrated.set(this.#d1, this.#migrations);
       }
       const prepared = statements.map(({ text, params }) => this.#d1.prepare(text).bind(...params));

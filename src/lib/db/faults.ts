@@ -1,4 +1,4 @@
-import { messageOf } from "../result.ts";
+import { messageOf, type Problem } from "../result.ts";
 
 /**
  * D1 tells its faults apart only by their messages. The first match counts: an overload can end in a reset too.
@@ -12,6 +12,25 @@ const MESSAGES = {
 };
 
 export type StorageFault = keyof typeof MESSAGES | "unknown";
+
+/** How the message of a `NameClash` begins. Only its message crosses from a task's object. */
+const CLASH = "Reins cannot make its tables";
+
+/** The database has tables, indexes or views of another program's, under names that Reins needs. */
+export class NameClash extends Error {
+  constructor(binding: string, names: string[]) {
+    super(
+      `${CLASH}: the D1 database bound as ${binding} already has ${names.join(", ")}, which Reins did not make. ` +
+        `Nothing was changed. Bind ${binding} to a database that only Reins uses, or rename yours.`,
+    );
+  }
+}
+
+/** The problem, if the error is a `NameClash` or wraps one. Trying again does not help. */
+export function clashIn(error: unknown): Problem | undefined {
+  const message = messageOf(error).replace(/^StorageError: /, "");
+  return message.startsWith(CLASH) ? { code: "database_conflict", message } : undefined;
+}
 
 export function storageFault(error: unknown): StorageFault {
   const message = messageOf(error);
@@ -32,7 +51,7 @@ export const STORAGE_FAULTS: Record<StorageFault, { message: string; retry_after
   overloaded: { message: "D1 is overloaded. Send fewer requests at once.", retry_after_s: 10 },
   reset: { message: "D1 is restarting, or its connection was lost.", retry_after_s: 2 },
   unknown: {
-    message: "D1 did not answer. If this lasts, check the binding DB and the Worker's logs.",
+    message: "D1 did not answer. If this lasts, check the binding DB.",
     retry_after_s: 2,
   },
 };

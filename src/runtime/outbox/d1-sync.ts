@@ -132,7 +132,8 @@ export class D1Sync {
         const progress = this.#progress();
         const retry_at = this.#clock.now() + Math.min(MAX_BACKOFF_MS, 1000 * 2 ** progress.failures);
         this.#kv.put(STORAGE_KEYS.d1Cursor, { ...progress, failures: progress.failures + 1, retry_at });
-        console.warn(`A task's rows did not reach D1 and will be sent again: ${messageOf(error)}`);
+        const id = this.#journal.state()?.task.id ?? "an erased task";
+        console.warn(`The rows of ${id} did not reach D1 and will be sent again: ${messageOf(error)}`);
       })
       .then(async () => void (await Promise.all(this.#exporters.map((exporter) => exporter.flush()))))
       .finally(() => {

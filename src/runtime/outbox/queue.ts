@@ -19,6 +19,7 @@ export interface JobRunner {
   take(subrequests: number): boolean;
   run(job: OutboxJob): Promise<QueuedJob[]>;
   jobEnded(): void;
+  state(): { task: { id: string } } | null;
 }
 
 /** A task's stored outbox jobs: which may start, and when a failed one is tried again. */
@@ -91,7 +92,8 @@ export class JobQueue {
       if (attempts <= limit) following = await runner.run(job);
     } catch (error) {
       again = attempts < limit;
-      console.warn(`A task's ${job.kind} job failed on attempt ${attempts}: ${messageOf(error)}`);
+      const id = runner.state()?.task.id ?? "an erased task";
+      console.warn(`The ${job.kind} job of ${id} failed on attempt ${attempts}: ${messageOf(error)}`);
     }
     // If it was replaced or erased meanwhile, what is there now stands.
     if (this.#all().get(key) !== current) return;

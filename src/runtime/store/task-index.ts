@@ -100,6 +100,15 @@ export function eraseIndex(taskId: string): Statement[] {
   ];
 }
 
+/** Writes a task's row and takes it out again. In one transaction, nothing else ever sees it. */
+export function probeIndex({ tenant, id }: { tenant: string; id: string }): Statement[] {
+  return [
+    sql`INSERT INTO tasks (id, tenant, seq, status, subject, is_top, created_at, cost_usd, summary)
+      VALUES (${id}, ${tenant}, 0, 'running', '', 0, 0, 0, '{}')`,
+    sql`DELETE FROM tasks WHERE id = ${id}`,
+  ];
+}
+
 export interface TaskFilter extends PageRequest {
   status?: string;
   agent?: string;

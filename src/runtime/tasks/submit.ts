@@ -1,6 +1,7 @@
 import type { TaskView } from "../../definitions/api/task.ts";
 import type { Statement } from "../../lib/db/database.ts";
-import { STORAGE_FAULTS, storageFault } from "../../lib/db/faults.ts";
+import { clashIn, STORAGE_FAULTS, storageFault } from "../../lib/db/faults.ts";
+import { logged } from "../../lib/log.ts";
 import { fail, ok, type Result } from "../../lib/result.ts";
 import type { Services } from "../ports/services.ts";
 import { type Accepted, withTask } from "../ports/task-object.ts";
@@ -21,9 +22,8 @@ export async function confirmIndexed(
     const rows = await db.idempotentBatch([...writeIndex(entry), ...alongside, selectErasure(id)]);
     if (rows.at(-1)?.length === 0) return ok(null);
   } catch (error) {
-    console.error(error);
-    const { message } = STORAGE_FAULTS[storageFault(error)];
-    return fail("storage_unavailable", `The task has stored the request, but D1 did not confirm it. ${message}`);
+    const message = `The task has stored the request, but D1 did not confirm it. ${STORAGE_FAULTS[storageFault(error)].message}`;
+    return { ok: false, problem: clashIn(error) ?? logged(error, { code: "storage_unavailable", message }) };
   }
   await withTask(env, entry.tenant, id, (task) => task.erase());
   return fail("not_found", "The task has been erased.");
