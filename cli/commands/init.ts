@@ -28,7 +28,7 @@ function nextSteps(hasReins: boolean): string {
 }
 
 function localSettings(): string {
-  return `ADMIN_KEY=${randomHex(24)}\nSECRETS_KEY=${randomHex(24)}\nOPENAI_API_KEY=\nOPENAI_BASE_URL=\nANTHROPIC_API_KEY=\nMODEL=\n`;
+  return `ADMIN_KEY=${randomHex(24)}\nSECRETS_KEY=${randomHex(24)}\nOPENAI_API_KEY=\nOPENAI_BASE_URL=\nANTHROPIC_API_KEY=\nMODEL=\n# Lets a tool or a model be on this machine. A deploy does not upload this file.\nALLOW_PRIVATE_URLS=true\n`;
 }
 
 /** Reins's own configuration under another name, so that the bindings are always those of this version. */
@@ -83,7 +83,7 @@ export const command = defineCommand({
     const own = SHADOWED.find(has);
     if (own) {
       throw new CliError(
-        `Nothing was written, since this project has its own ${own}. To add Reins to it, follow docs/guides/typescript.md of Reins, or give an empty folder.`,
+        `Nothing was written, since this project has its own ${own}. To add Reins to it, follow node_modules/reins/docs/guides/typescript.md, or give an empty folder.`,
       );
     }
     const file = join(folder, "package.json");

@@ -2,9 +2,19 @@
 // Only the model is a stand-in.
 import assert from "node:assert/strict";
 import { hash } from "node:crypto";
-import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  cpSync,
+  existsSync,
+  globSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { tmpdir } from "node:os";
-import { join, relative } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
 import { ROOT } from "../../harness/wrangler.ts";
 import { followGuide } from "./guide.ts";
@@ -37,10 +47,23 @@ async function gitUrl(scratch: string): Promise<string> {
 function checkSchemas(project: string): void {
   const read = (...path: string[]): string => readFileSync(join(project, ...path), "utf8");
   const listed = Object.keys(JSON.parse(read(".vscode/settings.json"))["yaml.schemas"]);
-  assert.equal(listed.length, 8);
+  assert.equal(listed.length, 9);
   for (const file of listed) assert.match(JSON.parse(read(file)).title, /^Reins /);
   const named = /\$schema=(\S+)/.exec(read("agents/assistant.yaml"))?.[1] ?? "";
   assert.deepEqual(JSON.parse(read("agents", named)).required, ["instructions"]);
+}
+
+/** Every relative link in the package's Markdown leads to something that it ships. */
+function checkLinks(project: string): void {
+  const root = join(project, "node_modules/reins");
+  const pages = globSync(["*.md", "docs/**/*.md"], { cwd: root });
+  assert.ok(pages.includes("README.md") && pages.length > 30);
+  const broken = pages.flatMap((page) => {
+    const prose = readFileSync(join(root, page), "utf8").replace(/```.*?```|`[^`\n]*`/gs, "");
+    const links = [...prose.matchAll(/\]\(([^):#]+)[)#]/g)].map(([, link = ""]) => link);
+    return links.filter((link) => !existsSync(join(root, dirname(page), link))).map((link) => `${page}: ${link}`);
+  });
+  assert.deepEqual(broken, []);
 }
 
 /** The steps of docs/reference/package.md, up to `init`. */
@@ -51,6 +74,7 @@ async function start(project: string, source: string): Promise<void> {
   assert.equal((await npx(project, ["reins", "--version"])).trim(), MANIFEST.version);
   await npx(project, ["reins", "init"]);
   checkSchemas(project);
+  checkLinks(project);
 }
 
 async function walk(project: string): Promise<string> {

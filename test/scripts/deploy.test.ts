@@ -1,14 +1,19 @@
 // The deploy script's logic, against a STAND-IN wrangler and a STAND-IN Worker. Nothing here reaches Cloudflare.
+import { hash } from "node:crypto";
 import { existsSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
 import { readSettings } from "../../cli/common/settings.ts";
 import { WRANGLER } from "../../harness/wrangler.ts";
 import { deploy } from "../../scripts/deploy-steps.ts";
 import { sendJson, serve } from "../../testing/stand-in/loopback.ts";
 
 const OLD = { ADMIN_KEY: "old admin key", SECRETS_KEY: "old secrets key" };
+const GIVEN = { ADMIN_KEY: "a".repeat(32), SECRETS_KEY: "s".repeat(32) };
+const DATABASES = [{ database_name: "reins" }];
+const inEnvironment = (keys) => Object.entries(keys).map((entry) => vi.stubEnv(...entry));
+beforeEach(() => void inEnvironment({ ADMIN_KEY: "", SECRETS_KEY: "" }));
 afterEach(() => vi.unstubAllEnvs());
 
 async function setUp(state = {}) {
@@ -16,22 +21,33 @@ async function setUp(state = {}) {
   const [file, keyFile] = [join(folder, "account.json"), join(folder, "keys", "reins.env")];
   const account = () => JSON.parse(readFileSync(file, "utf8"));
   const worker = await serve(async ({ url, headers }, response) => {
-    const { secrets, broken } = account();
-    if (url === "/health") sendJson(response, 200, { status: "ok" });
-    else if (broken) sendJson(response, 503, { error: { code: "storage_unavailable", message: "D1 did not answer." } });
-    else sendJson(response, headers.authorization === `Bearer ${secrets.ADMIN_KEY}` ? 200 : 401, {});
+    const { variable, broken } = account();
+    const refuse = (status, code, message) => sendJson(response, status, { error: { code, message } });
+    if (url !== "/health/storage") refuse(404, "not_found", "No such route");
+    else if (variable !== `DEPLOY_CHECK:${hash("sha256", headers.authorization.slice(7))}`)
+      refuse(401, "unauthorized", "No");
+    else if (broken) refuse(503, "storage_unavailable", "D1 did not answer.");
+    else sendJson(response, 200, { status: "ok" });
   });
   onTestFinished(() => worker.close().then(() => rmSync(folder, { recursive: true })));
-  writeFileSync(file, JSON.stringify({ commands: [], url: worker.url, ...state }));
+  writeFileSync(file, JSON.stringify({ commands: [], databases: {}, url: worker.url, ...state }));
   const said = [];
   const wrangler = join(import.meta.dirname, "stand-in-wrangler.ts");
-  const base = { wrangler, target: ["--config", file], name: "reins", variables: [], keyFile, patienceMs: 0 };
+  const base = {
+    wrangler,
+    target: ["--config", file],
+    name: "reins",
+    variables: [],
+    databases: [],
+    keyFile,
+    patienceMs: 0,
+  };
   return {
     account,
     keyFile,
     said,
     change: (more) => writeFileSync(file, JSON.stringify({ ...account(), ...more })),
-    run: (options) => deploy({ ...base, say: (line) => said.push(line), ...options }),
+    run: (options) => deploy({ ...base, ask: async () => "oc", say: (line) => said.push(line), ...options }),
   };
 }
 
@@ -106,8 +122,56 @@ test.each(["fails", "declined"])("after an upload that %s, the next try uses the
   expect(account().secrets).toEqual(kept);
 });
 
-test("a Worker whose database does not answer fails the check", async () => {
-  await expect((await setUp({ broken: true })).run()).rejects.toThrow(/is deployed, but.*D1 did not answer/);
+test.each([
+  ["a first deploy whose database does not answer", { broken: true }, /is deployed, but.*D1 did not answer/],
+  ["a later one, which knows no key", { broken: true, secrets: OLD }, /is deployed, but.*D1 did not answer/],
+  ["one that the old version answers for", { lags: true, secrets: OLD }, /earlier version still answers/],
+])("%s fails the check", async (_what, state, message) => {
+  const { run, said } = await setUp(state);
+  await expect(run()).rejects.toThrow(message);
+  expect(said.join()).not.toContain("running");
+});
+
+test("with nobody at a terminal no key is made, and those of the environment never replace one", async () => {
+  const { run, account, keyFile, said } = await setUp();
+  const unattended = { ask: undefined, databases: DATABASES, location: "apac" };
+  await expect(run(unattended)).rejects.toThrow(/no ADMIN_KEY or SECRETS_KEY.*environment variable/);
+  inEnvironment({ ...GIVEN, SECRETS_KEY: "short" });
+  await expect(run(unattended)).rejects.toThrow(/SECRETS_KEY.*under 32/);
+  expect(account().commands).toEqual(["secret list", "secret list"]);
+  inEnvironment(GIVEN);
+  await run(unattended);
+  inEnvironment({ SECRETS_KEY: "t".repeat(32) });
+  await run(unattended);
+  expect([account().secrets, existsSync(keyFile)]).toEqual([GIVEN, false]);
+  expect(said.join()).not.toMatch(/\w{32}/);
+  expect(said.join()).toContain("exists, and stays where it is");
+});
+
+test.each([
+  ["the flag", { location: "weur", taskLocation: "wnam" }, "weur"],
+  ["the tasks' hint", { taskLocation: "apac-ne" }, "apac"],
+  ["an answer, when D1 lacks the tasks' place", { taskLocation: "sam" }, "oc"],
+])("a new database is placed by %s", async (_what, options, place) => {
+  const { run, account } = await setUp({ secrets: OLD, databases: { old: "enam" } });
+  const others = [
+    { database_name: "old" },
+    { database_name: "a", database_id: "1" },
+    { database_name: "b", jurisdiction: "eu" },
+  ];
+  await run({ databases: [...DATABASES, ...others], ...options });
+  expect(account().databases).toEqual({ old: "enam", reins: place });
+});
+
+test.each([
+  ["no location", {}, { ask: undefined }, /--location PLACE/],
+  ["an unknown location", {}, { location: "asia" }, /one of .*apac.*not 'asia'/],
+  ["databases that cannot be listed", { d1Fails: "list" }, {}, /could not be listed.*code: 10000/s],
+  ["a database that cannot be made", { d1Fails: "create" }, {}, /could not be made.*code: 10000/s],
+])("with %s, nothing is deployed", async (_what, state, options, message) => {
+  const { run, account } = await setUp({ secrets: OLD, ...state });
+  await expect(run({ databases: DATABASES, ...options })).rejects.toThrow(message);
+  expect([account().databases, account().commands.includes("deploy")]).toEqual([{}, false]);
 });
 
 test("a dry run lists nothing and keeps nothing", async () => {
@@ -123,6 +187,10 @@ test("the installed wrangler still has the words and behaviour that the script r
     'JSON.stringify(secrets, null, "  ")',
     '"secrets-file": {',
     "keepSecrets: true",
+    "keepVars: Boolean(args.keepVars || config.keep_vars)",
+    "...location && { primary_location_hint: location }",
+    "log(JSON.stringify(dbs, null, 2))",
+    ...["wnam", "enam", "weur", "eeur", "apac", "oc"].map((place) => `\t${place}: `),
     "WRANGLER_OUTPUT_FILE_PATH",
     "targets: result.targets",
   ];

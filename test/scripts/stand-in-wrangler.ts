@@ -32,8 +32,20 @@ if (args[0] === "secret") {
         "  ",
       ),
     );
+} else if (args[0] === "d1") {
+  if (account.d1Fails === args[1]) fail("Authentication error [code: 10000]");
+  else if (args[1] === "create") account.databases[args[2]] = flag("--location");
+  else
+    console.log(
+      JSON.stringify(
+        Object.keys(account.databases).map((name) => ({ uuid: "0", name })),
+        null,
+        2,
+      ),
+    );
 } else if (account.deploy === "fails") process.exitCode = 1;
 else if (account.deploy !== "declined" && !args.includes("--dry-run")) {
+  if (!account.lags) account.variable = flag("--var");
   account.secretsFile = flag("--secrets-file");
   account.secrets = {
     ...account.secrets,
