@@ -1,4 +1,3 @@
-import { inTraceOrder } from "../src/definitions/api/span-order.ts";
 import { type EventOptions, followEvents } from "./events.ts";
 import { type Http, ReinsError } from "./http.ts";
 import type {
@@ -224,12 +223,8 @@ export class Tasks {
     }
   }
 
-  /** The spans of the task and its children. They are read in pages, so no reply is large. */
   async trace(id: string): Promise<Span[]> {
-    // A run that is resumed between two pages is in both.
-    const spans = new Map<string, Span>();
-    for await (const page of this.tracePages(id)) for (const span of page.spans) spans.set(span.id, span);
-    return inTraceOrder([...spans.values()]);
+    return (await this.#http.json<{ spans: Span[] }>("GET", `${pathOf(id)}/trace`)).spans;
   }
 
   /** From the start, or from an earlier page's `next_cursor`. Spans come in the order in which they ended. */

@@ -1,4 +1,5 @@
 import type { Span } from "../../client/index.ts";
+import { inTraceOrder } from "../../src/definitions/api/span-order.ts";
 import { isObject } from "../../src/lib/json.ts";
 import { preview } from "../../src/lib/text.ts";
 import { defineCommand, EXIT } from "../common/command.ts";
@@ -49,7 +50,9 @@ export const command = defineCommand({
   arity: [1, 1],
   options: {},
   async run({ args: [id = ""], connect, report }) {
-    const spans = await connect().tasks.trace(id);
+    const read: Span[] = [];
+    for await (const page of connect().tasks.tracePages(id)) read.push(...page.spans);
+    const spans = inTraceOrder(read);
     report(spans, waterfall(spans, Date.now()) || "No spans yet.");
     return EXIT.ok;
   },

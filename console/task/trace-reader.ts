@@ -24,7 +24,6 @@ export function traceReader(
       isSettled &&= !page.spans.some(mayChange);
       if (isSettled && page.next_cursor) kept = { spans: [...spans], cursor: page.next_cursor };
     }
-    // A run that was resumed since comes again, and its later span stands.
-    return inTraceOrder([...new Map(spans.map((span) => [span.id, span])).values()]);
+    return inTraceOrder(spans);
   };
 }

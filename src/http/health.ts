@@ -22,7 +22,7 @@ export async function checkStorage(services: Services, request: Request): Promis
   const { env, db, traces, settings } = services;
   if (!isFromDeploy(services, request)) await authorizeKey(services, request, ["read", "manage"]);
   if (settings.adminKey === undefined) must(missingSetting("ADMIN_KEY", "Until it is, every call is refused."));
-  must(settings.secretsKey);
+  must(settings.keys);
   await db.idempotentBatch(probeIndex(NOBODY));
   await traces.all(sql`SELECT 1 FROM spans LIMIT 1`);
   await withTask(env, NOBODY.tenant, NOBODY.id, (task) => task.root());

@@ -54,10 +54,8 @@ export function traceOf(state: TaskState, journal: JournalReader): Trace {
     (event) => spanRecord(event, task) ?? [],
   ).flat();
   const all = [...closed, ...openSpans(state, nameOf(task))].map((record) => spanOf(task.id, record));
-  // A resumed run ends more than once, and its latest end stands.
-  const spans = new Map(all.map((span) => [span.id, span]));
   return {
-    spans: inTraceOrder([...spans.values()]),
+    spans: inTraceOrder(all),
     children: closed.flatMap(({ child }) => (child ? { id: child, parent_span: spanId(task.id, child) } : [])),
     context: traceContext(task),
   };

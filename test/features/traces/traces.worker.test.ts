@@ -169,7 +169,7 @@ describe("a trace in pages", () => {
       const ended = pages.map(({ spans }) => spans.filter(({ ended_at }) => ended_at).length);
       expect(Math.max(...ended)).toBeLessThanOrEqual(limit);
     }
-    expect(await tasksOf(world).trace(id)).toEqual(whole);
+    expect(await traceReader(tasksOf(world), id, 7)()).toEqual(whole);
 
     const first = await world.api.get(`/v1/tasks/${id}/trace?limit=4&format=otlp`);
     expect(spansIn(first)).toHaveLength(4);
