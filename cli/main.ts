@@ -16,6 +16,8 @@ const COMMANDS: Record<string, () => Promise<{ command: Command }>> = {
   dev: () => import("./commands/dev.ts"),
   apply: () => import("./commands/apply.ts"),
   export: () => import("./commands/export.ts"),
+  backup: () => import("./commands/backup.ts"),
+  restore: () => import("./commands/restore.ts"),
   check: () => import("./commands/check.ts"),
   run: () => import("./commands/run.ts"),
   chat: () => import("./commands/chat.ts"),

@@ -8,6 +8,7 @@ import { type Place, usePlace } from "./common/router.ts";
 import { me, openSession, type Page, signOut } from "./common/session.ts";
 import { switchTheme } from "./common/theme.ts";
 import { Empty, NoSuchPage, Problem, When } from "./ui/states.tsx";
+import { Backup } from "./views/backup.tsx";
 import { Deliveries } from "./views/deliveries.tsx";
 import { Evals } from "./views/evals.tsx";
 import { Inbox } from "./views/inbox.tsx";
@@ -34,6 +35,7 @@ const VIEWS: Record<ViewName, ComponentType<Place>> = {
   evals: Evals,
   deliveries: Deliveries,
   keys: Keys,
+  backup: Backup,
 };
 
 function View({ name, place }: { name: string; place: Place }): VNode {

@@ -86,12 +86,7 @@ async function load(client: ReinsClient, { folder, secrets = {} }: LocalReinsOpt
   for (const [name, value] of Object.entries(secrets))
     await client.request("PUT", `/v1/secrets/${encodeURIComponent(name)}`, { body: { value } });
   if (folder === undefined) return;
-  const { errors } = await apply(
-    readToApply(folder),
-    () => client,
-    false,
-    () => {},
-  );
+  const { errors } = await apply(readToApply(folder), () => client, false);
   const text = errors.map(describeRemark).join("\n");
   if (text) throw new Error(text.replace(/Store it with `reins secrets set \w+`/g, "Give it in the option `secrets`"));
 }

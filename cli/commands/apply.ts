@@ -1,16 +1,13 @@
 import { type ReinsClient, ReinsError } from "../../client/index.ts";
-import { KINDS, rulesOf } from "../../src/definitions/kinds.ts";
-import { type Kind, singular } from "../../src/definitions/schemas/reference.ts";
-import { OPT_IN_TOOLS } from "../../src/definitions/tools/index.ts";
-import { secretNames } from "../../src/lib/cel/template.ts";
+import { APPLY_LIMITS, type Applied, MAX_APPLY_BYTES } from "../../src/definitions/api/apply.ts";
+import { KINDS } from "../../src/definitions/kinds.ts";
 import { canonicalJson } from "../../src/lib/json.ts";
 import type { Detail } from "../../src/lib/result.ts";
-import { nearest } from "../../src/lib/text.ts";
-import { defineCommand, EXIT } from "../common/command.ts";
+import { CliError, defineCommand, EXIT } from "../common/command.ts";
 import { note, print } from "../common/terminal.ts";
-import { type Entry, listCatalog, readLatest, type Saved } from "../definitions/catalog.ts";
+import { listCatalog, readLatest, type Saved } from "../definitions/catalog.ts";
 import { type Folder, readFolder } from "../definitions/folder.ts";
-import { inDependencyOrder, linksOf, targetOf } from "../definitions/order.ts";
+import { inDependencyOrder, linksOf } from "../definitions/order.ts";
 import { type Definition, describeRemark, type Remark, remarksOn } from "../definitions/source.ts";
 import { diffOf } from "../definitions/text.ts";
 
@@ -29,8 +26,6 @@ interface Outcome {
   warnings: Remark[];
 }
 
-const SUPPLIED: Partial<Record<Kind, string[]>> = { models: ["default", "fast", "embedding"], tools: OPT_IN_TOOLS };
-
 function changeOf({ kind, name, body }: Definition, saved: Saved | undefined): Change {
   if (!saved) return { kind, name, action: "create", version: null, diff: [] };
   return canonicalJson(saved.body) === canonicalJson(body)
@@ -42,53 +37,24 @@ export function describeChange({ kind, name, action, version, diff }: Change): s
   return [`${action.padEnd(9)} ${kind}/${name}${version === null ? "" : `@${version}`}`, ...diff].join("\n    ");
 }
 
-/** Finds what the server would refuse halfway. */
-async function findMissing(client: ReinsClient, definitions: Definition[], catalog: Entry[]): Promise<Remark[]> {
-  const secretsOf = ({ kind, body }: Definition): { path: string; name: string }[] =>
-    (rulesOf(kind).secretFields?.(body) ?? []).flatMap(({ path, template }) =>
-      secretNames(template ?? null).map((name) => ({ path, name })),
-    );
-  const stored = new Set<string>();
-  if (definitions.some((each) => secretsOf(each).length > 0))
-    for await (const { name } of client.list<{ name: string }>("/v1/secrets")) stored.add(name);
-
-  const known = [...definitions, ...catalog];
-  const errors: Remark[] = [];
-  for (const definition of definitions) {
-    const place = (detail: Detail): Remark[] => remarksOn(definition, { message: "", details: [detail] });
-    const twin = catalog.find(({ kind, name }) => kind === definition.kind && name === definition.name);
-    if (twin?.in_code && twin.kind !== "tools")
-      errors.push(...place({ path: "", message: "The Worker's code defines it too. Keep one of the two" }));
-    for (const { path, name } of secretsOf(definition).filter((secret) => !stored.has(secret.name)))
-      errors.push(
-        ...place({ path, message: `There is no secret ${name}. Store it with \`reins secrets set ${name}\`` }),
-      );
-    for (const link of linksOf(definition).filter((each) => !targetOf(each, known))) {
-      const supplied = SUPPLIED[link.kind] ?? [];
-      if (supplied.includes(link.ref)) continue;
-      const names = known.filter(({ kind }) => kind === link.kind).map(({ name }) => name);
-      const guess = nearest(link.ref, [...names, ...supplied]);
-      const missing = `There is no ${singular(link.kind)} '${link.ref}' in the folder or on the server`;
-      errors.push(...place({ path: link.path, message: guess ? `${missing}. Did you mean '${guess}'?` : missing }));
-    }
-  }
-  return errors;
+/** The server's paths begin with the definition's place in the request. */
+function placed(sent: Definition[], { path, message }: Detail): Remark[] {
+  const [, index, field = ""] = /^definitions\.(\d+)\.body(?:\.(.*))?$/s.exec(path) ?? [];
+  const definition = sent[Number(index)];
+  return definition ? remarksOn(definition, { message, details: [{ path: field, message }] }) : [];
 }
 
-async function save(client: ReinsClient, definition: Definition, outcome: Outcome): Promise<number | undefined> {
-  const { kind, name, body } = definition;
+/** Gives the server's errors as remarks, and throws a refusal that is of no one file. */
+async function send(client: ReinsClient, sent: Definition[], dryRun: boolean): Promise<Applied | Remark[]> {
+  const definitions = sent.map(({ kind, name, body }) => ({ kind, name, body }));
+  const raw = { type: "application/json", bytes: new TextEncoder().encode(JSON.stringify({ definitions })) };
+  if (raw.bytes.length > MAX_APPLY_BYTES) throw new CliError(`Nothing was saved. ${APPLY_LIMITS}`);
   try {
-    const saved = await client.request<{ version: number; warnings?: { message: string }[] }>(
-      "PUT",
-      `/v1/${kind}/${name}`,
-      { body },
-    );
-    outcome.warnings.push(...(saved.warnings ?? []).flatMap((warning) => remarksOn(definition, warning)));
-    return saved.version;
+    return await client.request<Applied>("PUT", "/v1/definitions", { raw, query: { dry_run: dryRun } });
   } catch (error) {
-    if (!(error instanceof ReinsError) || ![400, 409, 413].includes(error.status)) throw error;
-    outcome.errors.push(...remarksOn(definition, error));
-    return undefined;
+    const errors = error instanceof ReinsError ? error.details.flatMap((detail) => placed(sent, detail)) : [];
+    if (errors.length === 0) throw error;
+    return errors;
   }
 }
 
@@ -103,38 +69,50 @@ export function readToApply(folder: string): Folder {
   return isEmpty(read) ? { ...read, errors: [{ file: folder, line: 1, path: "", message }] } : read;
 }
 
-/** Nothing is saved until every file has been checked. `tell` gets each change as it is made. */
+/** Saves all that has changed, or nothing. */
 export async function apply(
   { definitions, ...remarks }: Folder,
   connect: () => ReinsClient,
   dryRun: boolean,
-  tell: (change: Change) => void,
 ): Promise<Outcome> {
   const { ordered, errors: circles } = inDependencyOrder(definitions);
-  const outcome: Outcome = { changes: [], errors: [...remarks.errors, ...circles], warnings: remarks.warnings };
-  if (outcome.errors.length > 0) return outcome;
+  const { warnings } = remarks;
+  const refused = (errors: Remark[]): Outcome => ({ changes: [], errors, warnings });
+  if (remarks.errors.length + circles.length > 0) return refused([...remarks.errors, ...circles]);
 
   const client = connect();
   const catalog = await listCatalog(
     client,
-    ordered.flatMap((each) => [each, ...linksOf(each)].map(({ kind }) => kind)),
+    ordered.map(({ kind }) => kind),
   );
-  const errors = await findMissing(client, ordered, catalog);
-  outcome.errors.push(...errors);
-  if (errors.length > 0) return outcome;
-
+  const changes = new Map<Definition, Change>();
+  const twins: Remark[] = [];
   for (const definition of ordered) {
     const entry = catalog.find(({ kind, name }) => kind === definition.kind && name === definition.name);
-    const change = changeOf(definition, entry && !entry.in_code ? await readLatest(client, entry) : undefined);
-    if (change.action !== "unchanged" && !dryRun) {
-      const version = await save(client, definition, outcome);
-      if (version === undefined) break;
-      change.version = version;
-    }
-    outcome.changes.push(change);
-    tell(change);
+    if (entry?.in_code && entry.kind !== "tools")
+      twins.push(...remarksOn(definition, { message: "The Worker's code defines it too. Keep one of the two" }));
+    changes.set(
+      definition,
+      changeOf(definition, entry && !entry.in_code ? await readLatest(client, entry) : undefined),
+    );
   }
-  return outcome;
+  if (twins.length > 0) return refused(twins);
+
+  // One that is unchanged is checked too if it refers to others, since a change to those may break it.
+  const isChanged = (each: Definition): boolean => changes.get(each)?.action !== "unchanged";
+  const sent = ordered.filter((each) => isChanged(each) || (linksOf(each).length > 0 && each.kind !== "tools"));
+  const applied = await send(client, sent, dryRun);
+  if (Array.isArray(applied)) return refused(applied);
+  for (const [index, { action, version, warnings: given }] of applied.changes.entries()) {
+    const definition = sent[index] as Definition;
+    const change = changes.get(definition) as Change;
+    // The order of a schema's properties is a change that the diff does not show.
+    if (change.action === "unchanged" && action === "unchanged") continue;
+    if (change.action === "unchanged") change.action = action;
+    change.version = dryRun ? null : version;
+    warnings.push(...given.flatMap((warning) => remarksOn(definition, warning)));
+  }
+  return { changes: [...changes.values()], errors: [], warnings };
 }
 
 export const command = defineCommand({
@@ -144,20 +122,14 @@ export const command = defineCommand({
   options: { "dry-run": { type: "boolean" } },
   async run({ args: [folder = "."], flags, json, connect, report }) {
     const dryRun = flags["dry-run"] === true;
-    const outcome = await apply(
-      readToApply(folder),
-      connect,
-      dryRun,
-      (change) => json || print(describeChange(change)),
-    );
+    const outcome = await apply(readToApply(folder), connect, dryRun);
+    if (!json) for (const change of outcome.changes) print(describeChange(change));
     for (const warning of outcome.warnings)
       note(describeRemark({ ...warning, path: `warning${warning.path && `: ${warning.path}`}` }), "yellow");
     for (const error of outcome.errors) note(describeRemark(error), "red");
     const changed = outcome.changes.filter(({ action }) => action !== "unchanged").length;
     const counts = `${changed} ${dryRun ? "would be saved" : "saved"}, ${outcome.changes.length - changed} unchanged.`;
-    const stopped =
-      changed > 0 ? `Stopped after saving ${changed}. Mend the file and apply again.` : "Nothing was saved.";
-    report({ dry_run: dryRun, ...outcome }, outcome.errors.length > 0 ? stopped : counts);
+    report({ dry_run: dryRun, ...outcome }, outcome.errors.length > 0 ? "Nothing was saved." : counts);
     return outcome.errors.length > 0 ? EXIT.failed : EXIT.ok;
   },
 });

@@ -32,9 +32,8 @@ async function applyOnce(folder: string, client: () => ReinsClient): Promise<{ e
     // A project may have all its agents in code, and a tools/ folder for something else.
     const found = readFolder(folder);
     if (isEmpty(found)) return { errors: [], warnings: [] };
-    const { errors, warnings } = await apply(found, client, false, (change) => {
-      if (change.action !== "unchanged") print(describeChange(change));
-    });
+    const { changes, errors, warnings } = await apply(found, client, false);
+    for (const change of changes) if (change.action !== "unchanged") print(describeChange(change));
     return { errors: errors.map(describeRemark), warnings: warnings.map(describeRemark) };
   } catch (error) {
     return { errors: [messageOf(error)], warnings: [] };

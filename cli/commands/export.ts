@@ -58,7 +58,7 @@ export const command = defineCommand({
       { files },
       [
         ...files,
-        `${catalog.length} definitions written. Secrets, labels, earlier versions and what is defined in code are not among them.`,
+        `${catalog.length} definitions written. Secrets, labels, earlier versions and what is defined in code are not among them. For a backup, use \`reins backup\`.`,
       ].join("\n"),
     );
     return EXIT.ok;

@@ -14,7 +14,7 @@ export function targetOf<T extends Pick<Definition, "kind" | "name">>({ kind, re
   return named(name) ?? (kind === "tools" ? named(name.split(".")[0]) : undefined);
 }
 
-/** Each definition after all that it refers to, since the server refuses a reference to something missing. */
+/** Each definition after all that it refers to, and the circles that make that impossible. */
 export function inDependencyOrder(definitions: Definition[]): { ordered: Definition[]; errors: Remark[] } {
   const ordered = new Set<Definition>();
   const errors: Remark[] = [];

@@ -23,6 +23,7 @@ export const VIEW_NEEDS = {
   evals: ["read"],
   deliveries: ["read"],
   keys: ["manage"],
+  backup: ["manage"],
 } as const satisfies Record<string, Needs>;
 
 export type ViewName = keyof typeof VIEW_NEEDS;

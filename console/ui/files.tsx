@@ -35,7 +35,7 @@ function textOf(bytes: Uint8Array): string | null {
   }
 }
 
-function save(bytes: Uint8Array<ArrayBuffer>, path: string): void {
+export function save(bytes: BlobPart, path: string): void {
   // With this type a browser never opens the file as a page of the console's origin.
   const href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
   Object.assign(document.createElement("a"), { href, download: path.split("/").at(-1) }).click();

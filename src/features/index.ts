@@ -1,6 +1,7 @@
 import type { Feature } from "../runtime/ports/feature.ts";
 import { taskRows } from "../runtime/tasks/rows.ts";
 import { backtests } from "./backtests/index.ts";
+import { backup } from "./backup/index.ts";
 import { connections } from "./connections/index.ts";
 import { evals } from "./evals/index.ts";
 import { memory } from "./memory/index.ts";
@@ -15,6 +16,7 @@ import { webhooks } from "./webhooks/index.ts";
 
 /** Their text enters a prompt in this order. */
 export const FEATURES: readonly Feature[] = [
+  backup,
   taskRows,
   webhooks,
   privacy,

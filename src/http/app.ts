@@ -5,6 +5,8 @@ import { TASK_ID } from "../core/journal/ids.ts";
 import { preview } from "../lib/text.ts";
 import type { Services } from "../runtime/ports/services.ts";
 import { eraseIfQueued } from "../runtime/tasks/erase.ts";
+import { applyRoutes } from "./bulk/apply.ts";
+import { backupRoutes } from "./bulk/backup.ts";
 import { chatRoutes } from "./chat/index.ts";
 import { authorize, authorizeKey } from "./common/auth.ts";
 import { ApiError, errorResponse, forCustomer } from "./common/errors.ts";
@@ -42,6 +44,7 @@ const routes: Route[] = [
   ...userTokenRoutes,
   ...chatRoutes,
   ...definitionRoutes,
+  ...applyRoutes,
   ...modelCheckRoutes,
   ...skillFileRoutes,
   ...memoryRoutes,
@@ -56,6 +59,7 @@ const routes: Route[] = [
   ...grantRoutes,
   ...deliveryRoutes,
   ...accessRoutes,
+  ...backupRoutes,
 ];
 
 function honoPath(path: string): string {

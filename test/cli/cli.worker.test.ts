@@ -107,6 +107,19 @@ describe("apply and export", () => {
     expect(errors).toMatchObject([{ file: "agents/a.yaml", line: 6, message: expect.stringContaining("'calculate'") }]);
   });
 
+  test("a change that breaks an unchanged agent fails the dry run as it does the apply, which saves nothing", async () => {
+    const world = await reins.world();
+    const api = (id) =>
+      `openapi:\n  base_url: https://shop.example.com\n  document: {openapi: "3.1.0", paths: {/o: {get: {operationId: ${id}}}}}\n`;
+    const cwd = folderOf({ "tools/shop.yaml": api("getOrder"), "agents/a.yaml": `${AGENT}tools: [shop.getOrder]\n` });
+    expect((await cli(world, ["apply"], { cwd })).code).toBe(0);
+    writeFileSync(join(cwd, "tools/shop.yaml"), api("getOrdr"));
+    const tried = await cli(world, ["apply", "--dry-run"], { cwd });
+    expect(tried).toMatchObject({ code: 1, err: expect.stringMatching(/^agents\/a\.yaml:4: tools\.0: .*getOrdr/) });
+    expect(await cli(world, ["apply"], { cwd })).toEqual(tried);
+    expect((await world.api.get("/v1/tools/shop")).version).toBe(1);
+  });
+
   test("a circle is named", async () => {
     const cwd = folderOf({ "agents/a.yaml": `${AGENT}agents: [b]`, "agents/b.yaml": `${AGENT}agents: [a]` });
     expect((await cli({ api: {} }, ["apply"], { cwd })).err).toMatch(/b\.yaml:4: .*a → b → a/);

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import axe from "axe-core";
@@ -155,6 +156,7 @@ inChromium("in Chromium", () => {
       "spot-checks": ["evals/spot-checks", /The output lacks/],
       deliveries: ["deliveries", /服务暂停/],
       keys: ["keys", /Revoke/],
+      backup: ["backup", /Download a backup/],
     };
     return { world, screens };
   }
@@ -286,6 +288,25 @@ inChromium("in Chromium", () => {
     await ready(button(page.getByRole("dialog"), "Revoke"));
     for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
     await eventually(async () => (await world.api.get("/v1/keys")).data).toMatchObject([{ name: "test" }]);
+  });
+
+  test("a backup is downloaded, refused when it is cut, and restored into another tenant", async () => {
+    const from = await open(await reins.world({ secrets: { SHOP: { value: "s".repeat(20) } } }), "backup");
+    const [download] = await Promise.all([from.waitForEvent("download"), click(from, "Download a backup")]);
+    await shows(panel(from, "Back up"), /definitions: 3[\s\S]*Not carried/);
+    const buffer = readFileSync(await download.path());
+    const { key } = await reins.admin.post("/v1/keys", { name: "new", tenant: "restored" });
+    const page = await open({ key }, "backup");
+    for (const [bytes, outcome] of [
+      [buffer.subarray(0, -20), /cut short/],
+      [buffer, /Restored \(definitions: 3[\s\S]*must be set: SHOP/],
+    ]) {
+      await field(page, "Backup file").setInputFiles({ name: "b.gz", mimeType: "application/gzip", buffer: bytes });
+      await click(page, "Restore");
+      await shows(panel(page, "Restore"), outcome);
+    }
+    await page.goto("/#/definitions");
+    await shows(page.locator("main"), /\bagent\b/);
   });
 
   test("every view says what to do when it is empty, and what is wrong when it fails", async () => {

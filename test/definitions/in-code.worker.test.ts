@@ -2,6 +2,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { restoreBackup, writeBackup } from "../../client/backup.ts";
+import { ReinsClient } from "../../client/index.ts";
 import { bundle, startWorker } from "../../harness/workerd.ts";
 import { startStandIn } from "../../testing/stand-in/index.ts";
 import { ADMIN_KEY, call, client, results } from "../support/reins.ts";
@@ -10,7 +12,7 @@ const persist = mkdtempSync(join(tmpdir(), "reins-code-"));
 let [script, model, worker, site, api] = [];
 const release = Promise.withResolvers();
 
-async function deploy(RELEASE) {
+async function deploy(RELEASE, folder = persist) {
   await worker?.close();
   const vars = {
     RELEASE,
@@ -20,7 +22,12 @@ async function deploy(RELEASE) {
     MODEL: "m",
     ALLOW_PRIVATE_URLS: "true",
   };
-  worker = await startWorker({ bundle: script, persist, quiet: true, vars: { ...vars, OPENAI_BASE_URL: model.url } });
+  worker = await startWorker({
+    bundle: script,
+    persist: folder,
+    quiet: true,
+    vars: { ...vars, OPENAI_BASE_URL: model.url },
+  });
   [site, api] = [client(worker.url), client(`${worker.url}/agents`, ADMIN_KEY)];
 }
 
@@ -125,4 +132,23 @@ test("each release runs its own version through a deploy and a rollback, and sto
   expect([await runs(), (await api.get("/v1/agents/support/versions")).data.length]).toEqual(["Release one", 3]);
   await deploy("none");
   expect([await runs(), (await api.get("/v1/agents")).data.length]).toEqual(["Release yaml", 1]);
+});
+
+test("a backup restores where code has shipped its own versions, and a set cannot replace those", async () => {
+  const parts = [];
+  await writeBackup(new ReinsClient({ url: `${worker.url}/agents`, key: ADMIN_KEY }), (bytes) => parts.push(bytes));
+  const versions = async () =>
+    (await api.get("/v1/agents/support/versions")).data.map(({ instructions }) => instructions);
+  const before = await versions();
+
+  await deploy("later", join(persist, "new"));
+  expect(await versions()).toEqual(["Release later."]);
+  await restoreBackup(new ReinsClient({ url: `${worker.url}/agents`, key: ADMIN_KEY }), new Blob(parts));
+  expect(await versions()).toEqual(["Release later.", ...before]);
+  expect(await api.get("/v1/agents/support")).toMatchObject({ version: before.length + 1, in_code: true });
+  expect((await api.get("/v1/agents/counter/versions")).data).toHaveLength(1);
+  expect(await site.post("/ask", { input: "Hello" })).toMatchObject({ output: "Release later" });
+
+  const definitions = [{ kind: "agents", name: "support", body: { instructions: "Mine" } }];
+  expect((await api.send("PUT", "/v1/definitions", { definitions })).text).toContain("defined in the Worker's code");
 });

@@ -1,6 +1,8 @@
 // What each released version stored must open whole in this one, and go on. The numbered folders hold it.
 import { readdirSync, readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
+import { restoreBackup, writeBackup } from "../../client/backup.ts";
+import { ReinsClient } from "../../client/index.ts";
 import { extendsRequest } from "../../testing/stand-in/index.ts";
 import { eventually, useReins } from "../support/reins.ts";
 import { ORIGINS, script } from "./script.ts";
@@ -55,6 +57,17 @@ describe.each(readdirSync(FORMATS).filter((name) => /^\d+$/.test(name)))("format
       id: it.finished,
       run: 4,
     });
+  });
+
+  test("its definitions and memory go through a backup", async () => {
+    const { key } = await reins.admin.post("/v1/keys", { name: "copy", tenant: "copy" });
+    const [from, to] = [it.world.api.key, key].map((each) => new ReinsClient({ url: reins.url, key: each }));
+    const parts = [];
+    await writeBackup(from, (bytes) => parts.push(bytes));
+    await restoreBackup(to, new Blob(parts));
+    expect(await to.request("GET", "/v1/tools")).toEqual(await from.request("GET", "/v1/tools"));
+    const found = await to.request("POST", "/v1/memories/search", { body: { user: "ann", query: "蜜蜂" } });
+    expect(found.data.map(({ text }) => text)).toEqual(["养蜜蜂 (keeps bees)"]);
   });
 
   test("the finished task takes a message", async () => {

@@ -46,8 +46,10 @@ async function sendEach(some, key, change) {
 
 /** What the owner's reading routes answer, and its rows in each table that names a tenant. */
 async function ownersState() {
-  // Metrics are of a period that ends now.
-  const reading = keyed.filter(({ method, operationId }) => method === "GET" && operationId !== "getMetrics");
+  // Metrics are of a period that ends now, and each backup has an id of its own.
+  const reading = keyed.filter(
+    ({ method, operationId }) => method === "GET" && !["getMetrics", "readBackup"].includes(operationId),
+  );
   const state = byName(await sendEach(reading, owner.api.key), ({ text }) => text);
   const tables = await reins.d1("SELECT name FROM sqlite_master WHERE type = 'table' AND sql LIKE '%tenant TEXT%'");
   expect(tables.length).toBeGreaterThan(8);
@@ -140,8 +142,8 @@ test("each scope that the document names is enough by itself", async () => {
     const replies = await sendEach(open, (await world.keyWith(scope)).key);
     refused.push(...replies.filter(({ status }) => status === 401 || status === 403));
   }
-  // These show what a task did, so they need `read` too.
-  expect(names(refused)).toEqual(["addCase", "createBacktest", "getBacktest", "getSealing"]);
+  // These show what a task did, so they need `read` too. A restore can bring a trigger that approves.
+  expect(names(refused)).toEqual(["addCase", "createBacktest", "getBacktest", "getSealing", "restoreLine"]);
 });
 
 test("a task token opens seven routes of its own task, and nothing else", async () => {
@@ -241,7 +243,8 @@ test("each of those calls works for the owner, as the document describes it", as
     owner.api.key,
   );
   const failed = replies.filter(({ status, text }) => status >= 300 || text.includes('"isError":true'));
-  expect(byName(failed, ({ text }) => text)).toEqual({});
+  // Only an empty tenant takes a restore.
+  expect(byName(failed, ({ text }) => text)).toEqual({ restoreLine: expect.stringContaining("No restore of this") });
   // This shows that a leak would be seen.
   expect(leaks(replies).length).toBeGreaterThan(keyed.length / 2);
   expectAsDescribed(replies);

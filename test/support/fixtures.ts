@@ -174,6 +174,8 @@ export async function createFixtures(api: Api, tenant: string, mark: string): Pr
     addCase: { body: { task_id: failed.id } },
     createEval: { body: { dataset: NAME, agent } },
     createBacktest: { body: { agent } },
+    applyDefinitions: { body: { definitions: [{ kind: "models", name: "applied", body: { model: text } }] } },
+    restoreLine: { body: { type: "end", backup: `backup_${"0".repeat(32)}`, pages: 0 } },
     createKey: { body: { name: "Another" } },
     putSecret: { body: { value: text } },
     createChatCompletion: { body: { model: agent, messages: [{ role: "user", content: input }] } },

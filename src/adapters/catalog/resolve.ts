@@ -23,6 +23,15 @@ const MAX_LINKS = 3000;
 /** Unsaved bodies, by kind and name. Each takes the place of every version of that name. */
 export type Drafts = Partial<Record<Kind, Record<string, JsonObject>>>;
 
+export type Wanted = Reference & { kind: Kind };
+
+/** How references are looked up, for a request that does not simply ask the database each time. */
+export interface Reader {
+  lookUp(wanted: Wanted[]): Promise<Found[]>;
+  liveNames(kind: Kind): Promise<string[]>;
+  parse(body: string): JsonObject;
+}
+
 /** One tenant's catalog, and the names that the deployment supplies when the catalog does not. */
 export interface Catalog {
   db: Database;
@@ -31,6 +40,7 @@ export interface Catalog {
   /** The Worker's tools in TypeScript, by name. */
   code: ReadonlyMap<string, unknown>;
   drafts?: Drafts;
+  reader?: Reader;
 }
 
 /** A definition with all that it refers to. A null link is one that the deployment supplies. */
@@ -92,19 +102,29 @@ function linksOf(node: Node, above: Pick<Open, "trail" | "path">, frozen: Frozen
   }));
 }
 
+function readerOf(catalog: Catalog): Reader {
+  return (
+    catalog.reader ?? {
+      lookUp: (wanted) => lookUpWithDrafts(catalog, wanted),
+      liveNames: (kind) => liveNames(catalog.db, catalog.tenant, kind),
+      parse: (body) => JSON.parse(body) as JsonObject,
+    }
+  );
+}
+
 async function whyMissing(catalog: Catalog, { kind, ref }: Link, found: Found | undefined): Promise<string> {
   const { name, version, label } = parseReference(ref);
   const what = `${singular(kind)} '${name}'`;
   if (found?.archived_at) return `The ${what} is archived. PUT it again to bring it back`;
   if (found && label) return `The ${what} has no label '${label}'. Set it with PUT /v1/${kind}/${name}/labels/${label}`;
   if (found) return `The ${what} has no version ${version}. The latest is ${found.latest}`;
-  const names = [...(await liveNames(catalog.db, catalog.tenant, kind)), ...(catalog.supplied[kind] ?? [])];
+  const names = [...(await readerOf(catalog).liveNames(kind)), ...(catalog.supplied[kind] ?? [])];
   const guess = nearest(name, names);
   const hint = guess && guess !== name ? `Did you mean '${guess}'? ` : "";
   return `There is no ${what}. ${hint}Define it with PUT /v1/${kind}/${name.replace(/\.\*$/, "")}`;
 }
 
-async function lookUpWithDrafts(catalog: Catalog, wanted: (Reference & { kind: Kind })[]): Promise<Found[]> {
+async function lookUpWithDrafts(catalog: Catalog, wanted: Wanted[]): Promise<Found[]> {
   const { db, tenant, drafts } = catalog;
   const stored = await lookUp(db, tenant, wanted);
   if (!drafts) return stored;
@@ -121,20 +141,18 @@ async function lookUpWithDrafts(catalog: Catalog, wanted: (Reference & { kind: K
 
 /** Fills in the links a level at a time, so the number of queries is the tree's depth. */
 async function fill(catalog: Catalog, first: Open[]): Promise<Result<null>> {
+  const reader = readerOf(catalog);
   for (let level = first; level.length > 0; ) {
     if (level.length > MAX_LINKS)
       return fail("invalid_request", `This refers to more than ${MAX_LINKS} definitions at one depth. Split it.`);
     const wanted = level.flatMap((open) =>
       candidates(open).map((ref) => ({ open, ref: { ...ref, kind: open.link.kind } })),
     );
-    const rows = await lookUpWithDrafts(
-      catalog,
-      wanted.map(({ ref }) => ref),
-    );
+    const rows = await reader.lookUp(wanted.map(({ ref }) => ref));
     const matches = new Map<Open, { name: string; found: Found }>();
     for (const found of rows.sort((a, b) => a.position - b.position)) {
       const { open, ref } = wanted[found.position] as (typeof wanted)[number];
-      const mayHoldIt = found.body === null || isServer(JSON.parse(found.body) as ToolDefinition);
+      const mayHoldIt = found.body === null || isServer(reader.parse(found.body) as ToolDefinition);
       const fits = ref.name === parseReference(open.link.ref).name || mayHoldIt;
       if (fits && (matches.get(open)?.found.archived_at ?? !matches.has(open)))
         matches.set(open, { name: ref.name, found });
@@ -162,7 +180,7 @@ async function fill(catalog: Catalog, first: Open[]): Promise<Result<null>> {
         kind: link.kind,
         name,
         version,
-        body: JSON.parse(found.body as string) as JsonObject,
+        body: reader.parse(found.body as string),
         links: {},
         isInCode: found.created_by === BY_CODE,
       };

@@ -31,15 +31,17 @@ type Checked = { body: JsonObject; warnings: Warning[] };
 type SecretField = { path: string; template: JsonObject[string] | undefined };
 
 /** A catalog lasts for one request, which may check more drafts than it may make calls to D1. */
-const secretsOf = new WeakMap<Catalog, Set<string>>();
+const secretsOf = new WeakMap<Catalog, Promise<Set<string>>>();
 
 async function missingSecrets(catalog: Catalog, fields: SecretField[]): Promise<Detail[]> {
   const named = fields.flatMap(({ path, template }) => secretNames(template ?? null).map((name) => ({ path, name })));
   if (named.length === 0) return [];
   const { db, tenant } = catalog;
-  const stored =
-    secretsOf.get(catalog) ?? new Set((await listSecrets(db, tenant, { limit: 1000 })).data.map(({ name }) => name));
-  secretsOf.set(catalog, stored);
+  const reading =
+    secretsOf.get(catalog) ??
+    listSecrets(db, tenant, { limit: 1000 }).then(({ data }) => new Set(data.map(({ name }) => name)));
+  secretsOf.set(catalog, reading);
+  const stored = await reading;
   return named
     .filter(({ name }) => !stored.has(name))
     .map(({ path, name }) => ({ path, message: `There is no secret ${name}. Store it with PUT /v1/secrets/${name}` }));

@@ -56,6 +56,11 @@ export function newRevision(tenant: string): Statement {
   return sql`INSERT OR REPLACE INTO catalog_revisions VALUES (${tenant}, ${randomHex(8)})`;
 }
 
+/** An expression. It is empty for a tenant that has saved nothing. */
+export function revisionOf(tenant: string): Statement {
+  return sql`coalesce((SELECT revision FROM catalog_revisions WHERE tenant = ${tenant}), '')`;
+}
+
 export async function readRevision(db: Database, tenant: string): Promise<string> {
   const row = await db.first<{ revision: string }>(
     sql`SELECT revision FROM catalog_revisions WHERE tenant = ${tenant}`,
@@ -117,7 +122,7 @@ function changed({ name }: Address, now: Pick<Stored, "version" | "archived"> | 
   return fail("precondition_failed", `'${name}' ${what}. This request changed nothing.`);
 }
 
-function inCode({ kind, name }: Address): Failure {
+export function inCode({ kind, name }: Omit<Address, "tenant">): Failure {
   return fail(
     "conflict",
     `The ${singular(kind)} '${name}' is defined in the Worker's code. Change it there, and deploy.`,

@@ -38,6 +38,10 @@ export function pinTool(
   return given && TOOL_KINDS[given.kind].pin({ ...listing, contract, body: given.body as never, loaded }, into);
 }
 
+export function loadsAnything(definition: ToolDefinition): boolean {
+  return splitTool(definition).kinds.some(({ kind }) => TOOL_KINDS[kind].load !== undefined);
+}
+
 /** What a tool that is being saved reads from elsewhere, if its kind reads anything. */
 export function loadTool(
   definition: ToolDefinition,

@@ -4,6 +4,7 @@ import { backtestsMigration, eraseChanges, exportedChanges } from "./store.ts";
 
 export const backtests: Feature = {
   migrations: [backtestsMigration],
+  backup: { leaves: { backtests: ["backtests", "backtest_changes"] } },
   jobs: [backtestJob],
   cron: [continueBacktests],
   userData: { backtest_changes: exportedChanges },

@@ -48,12 +48,11 @@ function faultsOf(cases: Case[], shared: Shared): Detail[] {
   });
 }
 
-/** Stores the cases that the tenant does not have yet, and gives the body for the catalog. */
-export async function storeCases(
-  db: Database,
+/** Gives the body for the catalog, and the statements that store the cases that the tenant does not have yet. */
+export function splitDataset(
   tenant: string,
   { cases: written, ...shared }: Dataset,
-): Promise<Result<StoredDataset>> {
+): Result<{ body: StoredDataset; statements: Statement[] }> {
   const cases = written.map(withId);
   const faults = [...checkGraders(shared.graders, ""), ...faultsOf(cases, shared)];
   if (faults.length > 0) return invalid(faults);
@@ -64,13 +63,11 @@ export async function storeCases(
     return Math.floor(bytes / STATEMENT_BYTES);
   });
   if (bytes > MAX_DATASET_BYTES) return fail("body_too_large", "A dataset's cases are at most 10 MB. Split it.");
-  await db.batch(
-    [...parts.values()].map(
-      (part) =>
-        sql`INSERT OR IGNORE INTO dataset_cases SELECT ${tenant}, value ->> 0, value ->> 1 FROM json_each(${JSON.stringify(part)})`,
-    ),
+  const statements = [...parts.values()].map(
+    (part) =>
+      sql`INSERT OR IGNORE INTO dataset_cases SELECT ${tenant}, value ->> 0, value ->> 1 FROM json_each(${JSON.stringify(part)})`,
   );
-  return ok({ ...shared, case_count: rows.length, case_digests: rows.map(([key]) => key) });
+  return ok({ body: { ...shared, case_count: rows.length, case_digests: rows.map(([key]) => key) }, statements });
 }
 
 export async function readCases(db: Database, tenant: string, { case_digests }: StoredDataset): Promise<Case[]> {

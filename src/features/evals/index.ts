@@ -3,6 +3,7 @@ import { MAX_JUDGE_SAMPLES } from "../../definitions/schemas/dataset.ts";
 import { jsonObject } from "../../definitions/schemas/fields.ts";
 import type { Feature } from "../../runtime/ports/feature.ts";
 import { defineJob } from "../../runtime/ports/jobs.ts";
+import { carriedTable, objectText } from "../backup/table.ts";
 import { JUDGE_ATTEMPTS } from "./graders.ts";
 import { disputedTrialsMigration, evalsMigration } from "./migrations.ts";
 import { eraseTrial } from "./remove.ts";
@@ -23,6 +24,25 @@ const trialJob = defineJob<{ eval_id: string; position: number }>({
 
 export const evals: Feature = {
   migrations: [evalsMigration, capturedCasesMigration, disputedTrialsMigration],
+  backup: {
+    carries: [
+      carriedTable({
+        name: "dataset_cases",
+        table: "dataset_cases",
+        key: ["digest"],
+        columns: { digest: z.string().max(64), body: objectText },
+        inert: true,
+      }),
+      carriedTable({
+        name: "captured_cases",
+        table: "captured_cases",
+        key: ["user", "case_id", "opening"],
+        columns: { user: z.string(), case_id: z.string(), opening: z.string() },
+        inert: true,
+      }),
+    ],
+    leaves: { "the results of evals": ["evals", "eval_trials"] },
+  },
   jobs: [trialJob],
   cron: [checkTrials],
   userData: {

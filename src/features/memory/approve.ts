@@ -7,6 +7,7 @@ import { type Database, sql } from "../../lib/db/database.ts";
 import type { JsonObject } from "../../lib/json.ts";
 import { fail, ok, type Result } from "../../lib/result.ts";
 import type { Services } from "../../runtime/ports/services.ts";
+import { requireNoRestore } from "../backup/progress.ts";
 import { type ChangeRow, selectChanges, skillIn } from "./changes.ts";
 import type { DraftSkill } from "./learning/procedures.ts";
 import { commit, type Move, type Retirement, untilCommitted } from "./store/commit.ts";
@@ -23,6 +24,8 @@ async function saveSkill(
 ): Promise<Result<unknown>> {
   if (!scopes.includes("manage"))
     return fail("forbidden", "Approving a skill saves a definition, which needs the scope manage.");
+  const free = await requireNoRestore(services.db, tenant);
+  if (!free.ok) return free;
   const { name, description, body } = skill;
   const address = { tenant, kind: "skills", name } as const;
   const taken = await readVersion(services.db, address, null);

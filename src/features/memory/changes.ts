@@ -7,7 +7,7 @@ import { isoTime } from "../../lib/time.ts";
 import { type Dropped, droppedSchema } from "./learning/extract.ts";
 import { type DraftSkill, draftSkillSchema } from "./learning/procedures.ts";
 import { type Located, selectMemories, viewOf } from "./read.ts";
-import { CHANGE_KINDS } from "./store/commit.ts";
+import { CHANGE_KINDS, CHANGE_STATUSES } from "./store/commit.ts";
 import { memorySchema } from "./store/memory.ts";
 import { type Requester, type ScopeColumns, visibleTo } from "./store/scope.ts";
 
@@ -18,7 +18,7 @@ export const changeSchema = z
   .object({
     id: z.string(),
     kind: z.enum(CHANGE_KINDS),
-    status: z.enum(["pending", "running", "applied", "reverted", "rejected"]),
+    status: z.enum(CHANGE_STATUSES),
     user: z.string().nullable(),
     pool: z.string().nullable(),
     task_id: z.string().nullable(),

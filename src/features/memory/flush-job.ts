@@ -59,7 +59,7 @@ async function runOf(context: TaskContext, { run, seq, during }: Job, cause: Rec
   const policy = { agent, write, write_pool: memory.write_pool, is_child: Boolean(lineage) };
   const first = during?.from_seq ?? (cause.type === "run.completed" ? cause.from_seq : 1);
   // The log says which compactions were flushed, so this flush takes over from one that was given up.
-  const before = state.context.summary ? await flushedBy(services.db, task_id) : undefined;
+  const before = state.context.summary ? await flushedBy(services.db, state.task) : undefined;
   const whose = { tenant, task_id, run };
   const wasFlushed = (compaction: number): boolean =>
     Boolean(before?.changes.has(changeIdOf({ ...whose, compaction })));

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Feature } from "../../runtime/ports/feature.ts";
+import { memoryBackup } from "./backup/index.ts";
 import { changeSchema, listChanges } from "./changes.ts";
 import { compactionFlushJob, flushJob } from "./flush-job.ts";
 import { consolidateDue } from "./learning/consolidate.ts";
@@ -7,7 +8,7 @@ import { holdOldFlushes } from "./old-flushes.ts";
 import { listMemories } from "./read.ts";
 import { fillEmbeddings } from "./search/backfill.ts";
 import { searchMemoryTool } from "./search-tool.ts";
-import { forgetTask } from "./store/forget.ts";
+import { forgetAbsentTasks, forgetTask } from "./store/forget.ts";
 import { memorySchema } from "./store/memory.ts";
 import { memoryMigrations } from "./store/migrations.ts";
 import { profileSchema, readProfile } from "./store/profile.ts";
@@ -17,6 +18,7 @@ import { profilesFor, recallFor, recallScope, withdrawnFrom } from "./task-recal
 
 export const memory: Feature = {
   migrations: memoryMigrations,
+  backup: memoryBackup,
   builtins: [searchMemoryTool],
   toolsFor: (task, { agent }) => (recallScope(task, agent) ? [searchMemoryTool.tool] : []),
   prompt: profilesFor,
@@ -26,7 +28,7 @@ export const memory: Feature = {
   },
   withdrawn: withdrawnFrom,
   jobs: [flushJob, compactionFlushJob],
-  cron: [holdOldFlushes, rebuildIndex, fillEmbeddings, consolidateDue],
+  cron: [holdOldFlushes, rebuildIndex, fillEmbeddings, consolidateDue, forgetAbsentTasks],
   userData: {
     profile: {
       schema: profileSchema.nullable(),
@@ -42,5 +44,5 @@ export const memory: Feature = {
     },
   },
   // A user's memories are too many for one batch, so privacy/erasure.ts deletes them in rounds.
-  eraseTask: forgetTask,
+  eraseTask: (id) => forgetTask(id),
 };

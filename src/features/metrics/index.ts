@@ -5,6 +5,7 @@ import { eraseRuns, writeRun } from "./runs.ts";
 
 export const metrics: Feature = {
   migrations: [runsMigration],
+  backup: { leaves: { metrics: ["runs", "run_totals"] } },
   jobs: [feedbackJob],
   recordRun: writeRun,
   eraseTask: eraseRuns,

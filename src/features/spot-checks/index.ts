@@ -6,6 +6,7 @@ import { eraseSpotChecks, spotChecksMigration } from "./store.ts";
 
 export const spotChecks: Feature = {
   migrations: [spotChecksMigration],
+  backup: { leaves: { "spot checks": ["spot_checks", "spot_check_spend"] } },
   jobs: [spotCheckJob],
   cron: [closeSpotChecks],
   userData: {

@@ -4,6 +4,7 @@ import { eraseSpans, pruneSpans, spansMigration, writeSpans } from "./store.ts";
 
 export const traces: Feature = {
   traces: { migrations: [spansMigration], recordSpans: writeSpans, eraseTask: eraseSpans },
+  backup: { leaves: { traces: ["spans"] } },
   exporter: (host) => new OtlpExporter(host),
   cron: [pruneSpans],
 };

@@ -39,6 +39,7 @@ export const visitors: Feature = {
       ],
     },
   ],
+  backup: { scratch: ["user_messages"] },
   cron: [
     async ({ db }) =>
       void (await db.all(sql`DELETE FROM user_messages WHERE (day, user_key) IN (

@@ -4,10 +4,15 @@ import { exportedDeliveries } from "./export.ts";
 import { announceIfListened, WEBHOOK_JOBS } from "./jobs.ts";
 import { webhooksMigration } from "./migrations.ts";
 import { pruneRequestKeys } from "./request-keys.ts";
-import { fireSchedules } from "./schedules.ts";
+import { countFromNow, fireSchedules } from "./schedules.ts";
 
 export const webhooks: Feature = {
   migrations: [webhooksMigration],
+  backup: {
+    leaves: { "the log of deliveries": ["deliveries"] },
+    scratch: ["schedules", "door_requests"],
+    onRestore: (tenant) => [countFromNow(tenant)],
+  },
   jobs: WEBHOOK_JOBS,
   conditionalJob: announceIfListened,
   cron: [

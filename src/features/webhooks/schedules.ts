@@ -1,6 +1,7 @@
 import { nextTime } from "../../definitions/checks/schedule.ts";
+import { triggerKind } from "../../definitions/checks/trigger.ts";
 import type { TriggerDefinition } from "../../definitions/schemas/trigger.ts";
-import { type Statement, sql } from "../../lib/db/database.ts";
+import { type Statement, StorageError, sql } from "../../lib/db/database.ts";
 import { isoTime } from "../../lib/time.ts";
 import { tryEach } from "../../lib/try-each.ts";
 import type { Services } from "../../runtime/ports/services.ts";
@@ -36,6 +37,19 @@ function countsFrom({ created_at, known_spec, next_at }: Due, now: number): numb
   return known_spec === null && next_at !== null && created_at <= next_at ? now - MINUTE_MS : created_at;
 }
 
+/** Restored schedules are like those back from the archive: the times since they were saved have fired elsewhere. */
+export function countFromNow(tenant: string): Statement {
+  return sql`INSERT OR REPLACE INTO schedules
+    SELECT tenant, name, NULL, max(created_at, ${Date.now()}) FROM (${scheduled}) WHERE tenant = ${tenant}`;
+}
+
+/** Only a restore can store a trigger that no save would take. It would stay due for ever, ahead of all others. */
+async function stopIfUnsound({ db }: Services, { tenant, name, spec, body }: Due): Promise<void> {
+  const parsed = triggerKind.schema.safeParse(JSON.parse(body));
+  if (parsed.success && triggerKind.check(parsed.data, { name, allowPrivate: true }).length === 0) return;
+  await db.all(sql`INSERT OR REPLACE INTO schedules VALUES (${tenant}, ${name}, ${spec}, ${Number.MAX_SAFE_INTEGER})`);
+}
+
 /** The row moves on only after a time has fired, and a time names its task, so a repeat starts no second one. */
 async function advance(services: Services, due: Due, now: number): Promise<void> {
   const { tenant, name, version, spec } = due;
@@ -63,5 +77,13 @@ export async function fireSchedules(services: Services): Promise<void> {
     sql`SELECT t.*, s.spec AS known_spec, s.next_at FROM (${scheduled}) t LEFT JOIN schedules s USING (tenant, name)
       WHERE s.spec IS NOT t.spec OR s.next_at <= ${now} ORDER BY s.next_at LIMIT ${TRIGGERS_A_MINUTE}`,
   ]);
-  await tryEach(due, (each) => advance(services, each, now), AT_ONCE);
+  await tryEach(
+    due,
+    (each) =>
+      advance(services, each, now).catch(async (error: unknown) => {
+        if (!(error instanceof StorageError)) await stopIfUnsound(services, each);
+        throw error;
+      }),
+    AT_ONCE,
+  );
 }

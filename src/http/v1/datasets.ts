@@ -10,7 +10,7 @@ import { withoutAddedFields } from "../../definitions/files/written.ts";
 import { caseSchema, datasetSchema, type StoredDataset } from "../../definitions/schemas/dataset.ts";
 import { name, reference } from "../../definitions/schemas/fields.ts";
 import { caseFrom } from "../../features/evals/capture.ts";
-import { readCases, storeCases } from "../../features/evals/datasets.ts";
+import { readCases, splitDataset } from "../../features/evals/datasets.ts";
 import { recordCapture } from "../../features/evals/user-cases.ts";
 import { caseFromSpotCheck } from "../../features/spot-checks/as-case.ts";
 import { isObject, isSameJson, type JsonObject } from "../../lib/json.ts";
@@ -40,7 +40,8 @@ async function saveDataset(
   written: unknown,
   options: { warnings?: Warning[]; after?: number },
 ): Promise<JsonObject> {
-  const body = must(await storeCases(input.services.db, input.caller.tenant, parse(datasetSchema, written)));
+  const { body, statements } = must(splitDataset(input.caller.tenant, parse(datasetSchema, written)));
+  if (statements.length > 0) await input.services.db.batch(statements);
   const { case_digests: _, ...saved } = await saveBody(
     input,
     addressOf(input, "datasets", dataset),

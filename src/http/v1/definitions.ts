@@ -20,6 +20,7 @@ import { KINDS, rulesOf } from "../../definitions/kinds.ts";
 import { label, name, reference } from "../../definitions/schemas/fields.ts";
 import { type Kind, parseReference, singular } from "../../definitions/schemas/reference.ts";
 import { LOADED } from "../../definitions/tools/index.ts";
+import { requireNoRestore } from "../../features/backup/progress.ts";
 import { isObject, type Json, type JsonObject } from "../../lib/json.ts";
 import type { Page } from "../../lib/page.ts";
 import { invalid, type Result } from "../../lib/result.ts";
@@ -112,6 +113,7 @@ export async function saveBody(
   const { services, caller } = incoming;
   const body = must(parseBody(address, written, "URL"));
   if (address.kind === "triggers") requireRightToSaveTrigger(incoming, body);
+  must(await requireNoRestore(services.db, address.tenant));
   const saved = must(
     await save(catalogOf(services.db, address.tenant, services), services, address, {
       body: loaded ? { ...body, [LOADED]: loaded } : body,

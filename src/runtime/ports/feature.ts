@@ -12,6 +12,7 @@ import type { Page, PageRequest } from "../../lib/page.ts";
 import type { Clock } from "../../lib/timers.ts";
 import type { RunSummary } from "../views/run-counters.ts";
 import type { SpanRecord } from "../views/spans.ts";
+import type { Backup } from "./backup.ts";
 import type { EffectContext } from "./context.ts";
 import type { JobKind, QueuedJob } from "./jobs.ts";
 import type { KeyValueStore } from "./platform.ts";
@@ -51,6 +52,8 @@ export interface ConditionalJob {
 /** How a feature plugs into a task's life. It gives only the parts that it needs. */
 export interface Feature {
   migrations?: Migration[];
+  /** What a backup does with each of its tables. */
+  backup?: Backup;
 
   builtins?: Builtin[];
   /** Which of its built-ins a run of this agent gets. They are pinned with the run. */

@@ -31,6 +31,19 @@ const cacheJob = defineJob<{ seq: number }>({
 /** The runtime's own rows in D1. They are migrated, exported and erased through the same ports as a feature's. */
 export const taskRows: Feature = {
   migrations: [tasksMigration, stepCacheMigration, taskErasuresMigration, reservationsMigration, taskFailuresMigration],
+  backup: {
+    leaves: {
+      "tasks, with their files and open approvals": [
+        "tasks",
+        "pending",
+        "task_failures",
+        "task_erasures",
+        "tombstones",
+      ],
+      "what budgets have spent": ["spend", "reservations"],
+    },
+    scratch: ["step_cache", "bookmarks"],
+  },
   jobs: [cacheJob],
   cron: [sweep, ({ db }) => pruneCache(db)],
   userData: {

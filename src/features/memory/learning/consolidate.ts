@@ -12,7 +12,7 @@ import { allActive, busy, commit, logChange, newChangeId, retire, WEEK_MS } from
 import { draft, MAX_TEXT_CHARS, type Memory, oneOf, STATEMENT_KINDS } from "../store/memory.ts";
 import { byOperator } from "../store/origin.ts";
 import { isShortened, nextProfile, type ProfileRow, selectProfiles } from "../store/profile.ts";
-import type { MemoryScope } from "../store/scope.ts";
+import { BEING_RESTORED, type MemoryScope } from "../store/scope.ts";
 import { askFor } from "./ask.ts";
 import { embedded, memoriesNear, numbered } from "./compare.ts";
 import { proposeSkills } from "./procedures.ts";
@@ -240,7 +240,8 @@ export async function consolidateDue(services: Services): Promise<void> {
     const lasted = sql`coalesce(${now} - (SELECT created_at FROM memory_changes WHERE id = consolidation_id), 0)`;
     const scope = await services.db.first<MemoryScope>(sql`
       UPDATE memory_scopes SET consolidate_at = ${now} + min(${WEEK_MS}, max(${LEASE_MS}, ${lasted}))
-      WHERE id = (SELECT id FROM memory_scopes WHERE consolidate_at <= ${now} ORDER BY consolidate_at LIMIT 1)
+      WHERE id = (SELECT id FROM memory_scopes WHERE consolidate_at <= ${now} AND tenant NOT IN ${BEING_RESTORED}
+        ORDER BY consolidate_at LIMIT 1)
       RETURNING id, tenant, user, pool`);
     if (!scope) return;
     const outcome = await consolidate(services, scope, undefined, budget);

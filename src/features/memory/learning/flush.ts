@@ -55,11 +55,15 @@ async function isDone({ db, needed }: Flush): Promise<boolean> {
 }
 
 /** The ids of a task's flushes so far, and its latest facts, oldest first, also those that were removed. */
-export async function flushedBy(db: Database, task_id: string): Promise<{ changes: Set<string>; learned: Memory[] }> {
+export async function flushedBy(
+  db: Database,
+  { id: task_id, tenant }: { id: string; tenant: string },
+): Promise<{ changes: Set<string>; learned: Memory[] }> {
+  // A copy that was restored into another tenant names the same task.
   const [changes, learned] = await db.batch<[{ id: string }, Memory]>([
-    sql`SELECT id FROM memory_changes WHERE task_id = ${task_id}`,
+    sql`SELECT id FROM memory_changes WHERE task_id = ${task_id} AND +tenant = ${tenant}`,
     sql`SELECT * FROM memories INDEXED BY memories_by_task WHERE task_id = ${task_id} AND kind != 'episode'
-      ORDER BY seq DESC LIMIT ${MAX_LEARNED}`,
+      AND (SELECT tenant FROM memory_scopes WHERE id = scope_id) = ${tenant} ORDER BY seq DESC LIMIT ${MAX_LEARNED}`,
   ]);
   // What the task has itself replaced may become true again.
   const own = new Set<string | null>(learned.map(({ id }) => id));

@@ -6,6 +6,7 @@ import { EMBEDDED_TOKENS, startOf } from "../../../lib/clip.ts";
 import { cosine } from "../../../lib/cosine.ts";
 import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
 import type { Services } from "../../../runtime/ports/services.ts";
+import { BEING_RESTORED } from "../store/scope.ts";
 import { SEQ } from "../store/search-index.ts";
 import { encodeVector } from "../store/vectors.ts";
 
@@ -117,7 +118,8 @@ export async function fillEmbeddings(services: Services): Promise<void> {
   while (mayGoOn() && mayGoOn()) {
     const due = await db.first<{ tenant: string }>(sql`
       UPDATE memory_embedders SET due_at = ${Date.now() + LEASE_MS} WHERE tenant = (
-        SELECT tenant FROM memory_embedders WHERE model IS NOT NULL AND due_at <= ${Date.now()} ORDER BY due_at LIMIT 1)
+        SELECT tenant FROM memory_embedders WHERE model IS NOT NULL AND due_at <= ${Date.now()}
+        AND tenant NOT IN ${BEING_RESTORED} ORDER BY due_at LIMIT 1)
       RETURNING tenant`);
     if (!due) return;
     await fillTenant(services, due.tenant, mayGoOn);

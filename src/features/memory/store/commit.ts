@@ -5,7 +5,7 @@ import { randomHex } from "../../../lib/random.ts";
 import { type Failure, fail, messageOf, type Result } from "../../../lib/result.ts";
 import { DAY_MS } from "../../../lib/time.ts";
 import { type Draft, type Memory, oneOf, STATEMENT_KINDS, type Status } from "./memory.ts";
-import type { MemoryScope } from "./scope.ts";
+import { BEING_RESTORED, type MemoryScope } from "./scope.ts";
 import { addToIndex, inParameters, removeFromIndex, startScrubbing } from "./search-index.ts";
 import type { Embedding } from "./vectors.ts";
 
@@ -22,6 +22,8 @@ export const CHANGE_KINDS = [
   "consolidation",
   "skill",
 ] as const;
+
+export const CHANGE_STATUSES = ["pending", "running", "applied", "reverted", "rejected"] as const;
 
 export interface NewChange {
   id: string;
@@ -114,6 +116,7 @@ function guard({ scope, revision, provided, added = [], moves = [], settled }: C
     sql`INSERT OR IGNORE INTO memory_scopes (id, tenant, user, pool) VALUES (${scope.id}, ${scope.tenant}, ${scope.user}, ${scope.pool})`,
     sql`UPDATE memory_scopes SET revision = iif(
         NOT EXISTS (SELECT 1 FROM user_erasures WHERE scope_id = ${scope.id} AND stage = 'memories')
+        AND tenant NOT IN ${BEING_RESTORED}
         ${when(revision !== undefined, sql`AND revision = ${revision ?? 0}`)} AND ${provided ?? sql`1`}, revision + 1, NULL)
       ${when(!settled && added.length + moves.length > 0, sql`, consolidate_at = min(coalesce(consolidate_at, 1 << 62), ${due})`)}
       WHERE id = ${scope.id}`,
@@ -156,7 +159,7 @@ function statementsOf(plan: Commit): Statement[] {
   ];
 }
 
-/** False, with nothing written, when the scope's revision has changed, the condition fails, or the user is being erased. */
+/** False, with nothing written, when the scope's revision has changed, the condition fails, the user is being erased or the tenant restored. */
 export async function commit(db: Database, plan: Commit): Promise<boolean> {
   await startScrubbing(db);
   try {
@@ -171,7 +174,7 @@ export async function commit(db: Database, plan: Commit): Promise<boolean> {
 export function busy(): Failure {
   return fail(
     "conflict",
-    "These memories are being changed by other requests, or erased. Send this one again shortly.",
+    "These memories are being changed by other requests, erased or restored. Send this one again shortly.",
   );
 }
 

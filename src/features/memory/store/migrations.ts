@@ -68,4 +68,17 @@ export const memoryMigrations: Migration[] = [
     id: "memory-users-1",
     statements: ["CREATE INDEX memory_scopes_by_user ON memory_scopes (tenant, user) WHERE user IS NOT NULL"],
   },
+  {
+    id: "memory-restores-1",
+    statements: [
+      "CREATE INDEX memory_scopes_by_tenant ON memory_scopes (tenant)",
+      // The tenants that a restore is filling, each with the last page that it wrote.
+      "CREATE TABLE memory_restores (tenant TEXT NOT NULL PRIMARY KEY, page INTEGER NOT NULL) WITHOUT ROWID",
+      // The tasks that restored turns came from. They are not in this deployment, so retention finds them here.
+      `CREATE TABLE memory_absent_tasks (
+        scope_id TEXT NOT NULL, task_id TEXT NOT NULL, ended_at INTEGER NOT NULL, PRIMARY KEY (scope_id, task_id))
+        WITHOUT ROWID`,
+      "CREATE INDEX memory_absent_tasks_by_age ON memory_absent_tasks (ended_at)",
+    ],
+  },
 ];

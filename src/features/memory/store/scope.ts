@@ -49,3 +49,6 @@ export interface Requester {
 export function visibleTo({ tenant, scope }: Pick<Requester, "tenant" | "scope">): Statement {
   return sql`s.tenant = ${tenant} ${when(scope, sql`AND s.id = ${scope?.id ?? ""}`)}`;
 }
+
+/** The tenants that a restore is filling. Nothing else writes their memory, and their own models are not there yet. */
+export const BEING_RESTORED = sql`(SELECT tenant FROM memory_restores)`;

@@ -37,7 +37,11 @@ export function prefixOf(scopeId: string): string {
 }
 const PREFIXED = sql`iif(terms = '', '', substr(scope_id, 1, 16) || replace(terms, ' ', ' ' || substr(scope_id, 1, 16)))`;
 
-export type Indexable = Pick<Memory, "id" | "text" | "document"> & { embedding?: Embedding };
+export type Indexable = Pick<Memory, "id" | "text" | "document"> & {
+  embedding?: Embedding;
+  /** An embedding as it was stored, from a backup. */
+  stored?: { model: string; signs: string | null; vector: string | null };
+};
 
 function termsOf({ text, document }: Indexable): string[] {
   return words(`${document ?? ""}\n${text}`);
@@ -90,8 +94,8 @@ export function addToIndex(tenant: string, memories: readonly Indexable[]): Stat
   if (memories.length === 0) return [];
   const rows = memories.map((memory) => {
     const terms = termsOf(memory);
-    const stored = memory.embedding && encodeVector(memory.embedding.vector);
-    return [memory.id, memory.embedding?.model ?? "", terms.length, terms.join(" "), stored?.signs, stored?.vector];
+    const stored = memory.embedding ? { ...memory.embedding, ...encodeVector(memory.embedding.vector) } : memory.stored;
+    return [memory.id, stored?.model ?? "", terms.length, terms.join(" "), stored?.signs, stored?.vector];
   });
   return [
     ...inParameters(rows).map(

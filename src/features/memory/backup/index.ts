@@ -1,0 +1,69 @@
+import { type Database, sql } from "../../../lib/db/database.ts";
+import type { Backup } from "../../../runtime/ports/backup.ts";
+import { deleteMemories } from "../store/forget.ts";
+import { scrubbable, scrubFromIndex } from "../store/search-index.ts";
+import { readChanges, readScopes } from "./read.ts";
+import { writePage } from "./write.ts";
+
+const CLEARED = { rows: 500, scopes: 100 };
+
+/** From the claim until the restore ends, the tenant's memory takes no other write. So all of it is the restore's. */
+async function isVacant(db: Database, tenant: string, claim: boolean): Promise<boolean> {
+  const isEmpty = sql`NOT EXISTS (SELECT 1 FROM memory_scopes WHERE tenant = ${tenant})`;
+  const [, found] = await db.idempotentBatch([
+    sql`INSERT OR IGNORE INTO memory_restores SELECT ${tenant}, 0 WHERE ${Number(claim)} AND ${isEmpty}`,
+    sql`SELECT 1 WHERE ${isEmpty} OR (${Number(claim)} AND EXISTS (SELECT 1 FROM memory_restores WHERE tenant = ${tenant}))`,
+  ]);
+  return Boolean(found?.length);
+}
+
+/** Without the claim it deletes nothing, since the memory is then the tenant's own. */
+async function abandon(db: Database, tenant: string): Promise<boolean> {
+  const claimed = sql`(SELECT tenant FROM memory_restores WHERE tenant = ${tenant})`;
+  const scopes = sql`(SELECT id FROM memory_scopes WHERE tenant = ${claimed} ORDER BY id LIMIT ${CLEARED.scopes})`;
+  const first = sql`SELECT seq, id, text FROM memories WHERE scope_id IN ${scopes} ORDER BY scope_id, seq LIMIT ${CLEARED.rows}`;
+  const changes = sql`(SELECT id FROM memory_changes WHERE scope_id IN ${scopes} ORDER BY scope_id, seq LIMIT ${CLEARED.rows})`;
+  const outcomes = await db.idempotentBatch([
+    sql`UPDATE memory_restores SET page = ${Number.MAX_SAFE_INTEGER} WHERE tenant = ${tenant}`,
+    ...deleteMemories(sql`(SELECT id FROM ${scrubbable(first)})`, scrubFromIndex),
+    sql`DELETE FROM memory_pool_flushes WHERE change_id IN ${changes}`,
+    sql`DELETE FROM memory_absent_tasks WHERE (scope_id, task_id) IN (SELECT scope_id, task_id FROM memory_changes WHERE id IN ${changes})`,
+    sql`DELETE FROM memory_changes WHERE id IN ${changes}`,
+    sql`DELETE FROM memory_scopes WHERE id IN ${scopes} AND NOT EXISTS (SELECT 1 FROM memories WHERE scope_id = memory_scopes.id)
+      AND NOT EXISTS (SELECT 1 FROM memory_changes WHERE scope_id = memory_scopes.id)`,
+    sql`DELETE FROM memory_embedders WHERE tenant = ${claimed}`,
+    sql`DELETE FROM memory_restores WHERE tenant = ${tenant} AND NOT EXISTS ${scopes}`,
+    sql`SELECT 1 WHERE EXISTS ${claimed}`,
+  ]);
+  return outcomes.at(-1)?.length === 0;
+}
+
+export const memoryBackup: Backup = {
+  carries: [
+    {
+      name: "memory_changes",
+      tables: ["memory_changes", "memory_pool_flushes", "memory_absent_tasks"],
+      read: ({ db }, backup, cursor) => readChanges(db, backup, cursor),
+      write: ({ db }, restore, rows, page) => writePage(db, restore, rows, page),
+    },
+    {
+      name: "memories",
+      tables: [
+        "memories",
+        "memory_scopes",
+        "memory_retirements",
+        "memory_index",
+        "memory_words",
+        "memory_word_counts",
+        "memory_embedders",
+      ],
+      read: ({ db }, backup, cursor) => readScopes(db, backup, cursor),
+      isVacant: ({ db }, tenant, claim) => isVacant(db, tenant, claim),
+      write: ({ db }, restore, rows, page) => writePage(db, restore, rows, page),
+      finish: async ({ db }, tenant) =>
+        void (await db.idempotentBatch([sql`DELETE FROM memory_restores WHERE tenant = ${tenant}`])),
+      abandon: ({ db }, tenant) => abandon(db, tenant),
+    },
+  ],
+  scratch: ["memory_leases", "memory_restores", "user_erasures"],
+};
