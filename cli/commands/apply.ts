@@ -99,8 +99,9 @@ export async function apply(
   if (twins.length > 0) return refused(twins);
 
   // One that is unchanged is checked too if it refers to others, since a change to those may break it.
+  // An OpenAPI tool is not, since that would load its document anew.
   const isChanged = (each: Definition): boolean => changes.get(each)?.action !== "unchanged";
-  const sent = ordered.filter((each) => isChanged(each) || (linksOf(each).length > 0 && each.kind !== "tools"));
+  const sent = ordered.filter((each) => isChanged(each) || (linksOf(each).length > 0 && !each.body.openapi));
   const applied = await send(client, sent, dryRun);
   if (Array.isArray(applied)) return refused(applied);
   for (const [index, { action, version, warnings: given }] of applied.changes.entries()) {

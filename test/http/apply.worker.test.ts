@@ -112,6 +112,23 @@ test.each([
   expect(await stored(world)).toEqual(before);
 });
 
+test("a long integer means what it would in a PUT", async () => {
+  const world = await reins.world();
+  const send = (entry) =>
+    world.api.send(
+      "PUT",
+      "/v1/definitions",
+      JSON.stringify({ definitions: [entry] }).replace('"N"', "9007199254740993"),
+    );
+  await send({ ...dataset, body: { cases: [{ input: { order: "N" } }] } });
+  expect((await world.api.get("/v1/datasets/cases")).cases).toMatchObject([{ input: { order: "9007199254740993" } }]);
+  const pay = {
+    ...tool("pay"),
+    body: { description: "Pay", http: { url: "https://shop.example.com", body: { id: "N" } } },
+  };
+  expect((await send(pay)).body.error.details).toMatchObject([{ path: "definitions.0.body.http.body.id" }]);
+});
+
 test("a label and an earlier version mean what is stored, and not the set's", async () => {
   const world = await reins.world();
   await apply(world, [api("old")]);

@@ -7,8 +7,8 @@ const CASE_TEXT = /^(?:id|user|expected|input|(?:turns|tags)\.\d+|graders\.\d+\.
 const DATA =
   /^(?:input|turns|expected|metadata|tool_mocks|output|body|examples|http\.(?:query|body|result)|steps\.\d+\.(?:input|for_each|approval\.value))(?:\.|$)/;
 
-/** A backtest holds definitions, which mean what they would in a save. */
-const IN_DRAFT = /^drafts\.\w+\.[^.]+\./;
+/** A backtest and a set hold definitions, which mean what they would in a save. */
+const IN_DRAFT = /^(?:drafts\.\w+\.[^.]+|definitions\.\d+\.body)\./;
 /** No schema says here whether the receiver wants a number or a text. */
 const SENT_AS_WRITTEN = /^(?:http\.)?body(?:\.|$)/;
 /** Generated schemas bound an int64 by its full range, and rounding a bound does no harm. */

@@ -7,7 +7,11 @@ export const backup: Feature = {
   migrations: [restoresMigration],
   backup: {
     carries: catalogSections,
-    leaves: { "the values of secrets": ["secrets"], "API keys": ["keys"], "signing secrets": ["signing_salts"] },
+    leaves: {
+      "the values of secrets": ["secrets"],
+      "API keys": ["keys"],
+      "signing secrets": ["signing_salts", "carried_secrets"],
+    },
     scratch: ["migrations", "catalog_revisions", "restores", "restore_rows"],
   },
 };

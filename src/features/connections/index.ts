@@ -26,6 +26,7 @@ export async function deleteGrant(db: Database, { tenant, user }: UserAddress, c
 
 export const connections: Feature = {
   migrations: [grantsMigration, grantRequestsMigration],
+  backup: { leaves: { "OAuth grants": ["grants", "grant_requests"] } },
   jobs: [endSessionsJob],
   cron: [async ({ db }) => void (await db.all(sql`DELETE FROM grant_requests WHERE expires_at <= ${Date.now()}`))],
   userData: {

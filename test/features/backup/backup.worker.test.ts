@@ -124,7 +124,7 @@ async function livedIn() {
 
 /** What the docs say is not carried, and what reads no tenant's data. A new GET route is compared unless it is put here. */
 const NOT_COMPARED =
-  /^\/(?:health|openapi\.json|chat\/|v1\/(?:backup|tasks|pending|evals|backtests|metrics|feedback|spot-checks|deliveries|keys?|secrets|signing-secrets)\b)/;
+  /^\/(?:health|openapi\.json|chat\/|v1\/(?:backup|tasks|pending|evals|backtests|metrics|feedback|spot-checks|deliveries|keys?|secrets|signing-secrets)\b|oauth\/|v1\/users\/\{user\}\/grants)/;
 
 /** Every path and query that shows something of this tenant, by the route's operation. */
 async function readsOf({ api, users, pools }) {
