@@ -73,27 +73,42 @@ export async function writeBackup(
   return checker.contents();
 }
 
+/** A Blob, or a function that reads a file from its start and gives it unpacked. */
+export type BackupFile = Blob | (() => AsyncIterable<Uint8Array>);
+
 /** Gzip's checksum finds damage. A file that was unpacked is read too. */
-async function* linesOf(file: Blob): AsyncGenerator<string> {
-  const isPacked = new Uint8Array(await file.slice(0, 2).arrayBuffer()).join() === "31,139";
-  const bytes = isPacked ? file.stream().pipeThrough(new DecompressionStream("gzip")) : file.stream();
-  const reader = bytes.pipeThrough(new TextDecoderStream("utf-8", { fatal: true })).getReader();
-  const damaged = (): never => {
-    throw new BackupFileError("The file is cut short or damaged, or is no backup. Copy it again, or make a new one.");
-  };
-  let rest = "";
+export function isPacked(start: Uint8Array): boolean {
+  return start[0] === 0x1f && start[1] === 0x8b;
+}
+
+async function* unpacked(file: Blob): AsyncGenerator<Uint8Array> {
+  const start = new Uint8Array(await file.slice(0, 2).arrayBuffer());
+  const reader = (
+    isPacked(start) ? file.stream().pipeThrough(new DecompressionStream("gzip")) : file.stream()
+  ).getReader();
   try {
-    for (let read = await reader.read().catch(damaged); !read.done; read = await reader.read().catch(damaged)) {
-      const [more = "", ...others] = read.value.split("\n");
-      const lines = [rest + more, ...others];
-      rest = lines.pop() ?? "";
-      if (rest.length > MAX_LINE_BYTES) damaged();
-      yield* lines.filter((line) => line.trim());
-    }
-    if (rest.trim()) yield rest;
+    for (let read = await reader.read(); !read.done; read = await reader.read()) yield read.value;
   } finally {
     await reader.cancel().catch(() => {});
   }
+}
+
+async function* linesOf(file: BackupFile): AsyncGenerator<string> {
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  let rest = "";
+  try {
+    for await (const bytes of typeof file === "function" ? file() : unpacked(file)) {
+      const [more = "", ...others] = decoder.decode(bytes, { stream: true }).split("\n");
+      const lines = [rest + more, ...others];
+      rest = lines.pop() ?? "";
+      if (rest.length > MAX_LINE_BYTES) throw new RangeError("A line is too long");
+      yield* lines.filter((line) => line.trim());
+    }
+  } catch (cause) {
+    const message = "The file is cut short or damaged, or is no backup. Copy it again, or make a new one.";
+    throw new BackupFileError(message, { cause });
+  }
+  if (rest.trim()) yield rest;
 }
 
 function parsed(text: string): BackupLine | null {
@@ -105,7 +120,7 @@ function parsed(text: string): BackupLine | null {
 }
 
 /** Reads the whole file, and throws unless it is one whole backup. */
-export async function checkBackup(file: Blob): Promise<Contents> {
+export async function checkBackup(file: BackupFile): Promise<Contents> {
   const checker = new Checker();
   for await (const text of linesOf(file)) checker.add(parsed(text));
   return checker.contents();
@@ -120,7 +135,7 @@ export type Restored = Contents &
 /** Sends nothing until the file has been checked, and then only what the server does not have yet. */
 export async function restoreBackup(
   client: ReinsClient,
-  file: Blob,
+  file: BackupFile,
   onPage: (stored: number, pages: number) => void = () => {},
 ): Promise<Restored> {
   const contents = await checkBackup(file);

@@ -1,9 +1,14 @@
-import { openAsBlob, statSync } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
+import { pipeline } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { createGunzip } from "node:zlib";
 import {
   abandonRestore,
+  type BackupFile,
   BackupFileError,
   checkBackup,
   describeCounts,
+  isPacked,
   type Restored,
   restoreBackup,
 } from "../../client/backup.ts";
@@ -12,16 +17,20 @@ import { caveats, progress } from "../common/backup.ts";
 import { CliError, defineCommand, EXIT, misuse } from "../common/command.ts";
 import { note } from "../common/terminal.ts";
 
-async function reading<T>(path: string, use: (file: Blob) => Promise<T>): Promise<T> {
+/** Node's own streams, since its web streams read far ahead of a slow server. */
+async function reading<T>(path: string, use: (file: BackupFile) => Promise<T>): Promise<T> {
   if (!statSync(path).isFile()) throw new CliError(`${path} is not a file. Give the one that \`reins backup\` wrote.`);
+  const start = await buffer(createReadStream(path, { end: 1 }));
   try {
-    return await use(await openAsBlob(path));
+    return await use(() =>
+      isPacked(start) ? pipeline(createReadStream(path), createGunzip(), () => {}) : createReadStream(path),
+    );
   } catch (error) {
     throw error instanceof BackupFileError ? new CliError(`${path}: ${error.message}`) : error;
   }
 }
 
-async function restore(client: ReinsClient, file: Blob): Promise<Restored> {
+async function restore(client: ReinsClient, file: BackupFile): Promise<Restored> {
   const tell = progress();
   let hasBegun = false;
   try {

@@ -303,6 +303,11 @@ describe("a file that is not whole", () => {
       code: 1,
       err: expect.stringContaining("cut short"),
     });
+    writeFileSync(join(scratch, "short.gz"), gzipSync(await fileOf(lines).bytes()).subarray(0, -3));
+    expect(await cli(fresh, api.key, "restore", "short.gz")).toMatchObject({
+      code: 1,
+      err: expect.stringContaining("cut short"),
+    });
     expect(await fresh.d1("SELECT * FROM restores WHERE tenant = ?", tenant)).toEqual([]);
     expect(await cli(old, "wrong", "backup", "cut", "--force")).toMatchObject({ code: 5 });
     expect(readdirSync(scratch).filter((name) => name.startsWith("cut"))).toEqual(["cut"]);
