@@ -8,7 +8,8 @@ import { createApp } from "./http/app.ts";
 import { readBasePath, under } from "./http/base-path.ts";
 import { consoleFile } from "./http/console.ts";
 import { inProcess, NO_KEY } from "./http/in-process.ts";
-import { defineServices, runCron } from "./runtime/services.ts";
+import { runCron } from "./runtime/cron/index.ts";
+import { defineServices } from "./runtime/services.ts";
 
 export type { Env } from "./adapters/deployment/settings.ts";
 export { type Agent, defineAgent, defineWorkflow, type Workflow } from "./definitions/code/define.ts";

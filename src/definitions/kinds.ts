@@ -1,5 +1,6 @@
 import type { JsonObject } from "../lib/json.ts";
 import { agentKind } from "./checks/agent.ts";
+import { alertKind } from "./checks/alert.ts";
 import { connectionKind } from "./checks/connection.ts";
 import { datasetKind } from "./checks/dataset.ts";
 import { modelKind } from "./checks/model.ts";
@@ -22,6 +23,7 @@ const table = {
   webhooks: webhookKind,
   datasets: datasetKind,
   connections: connectionKind,
+  alerts: alertKind,
 };
 
 export const KINDS = Object.keys(table) as Kind[];

@@ -16,6 +16,9 @@ import { receiveHook } from "./hooks/index.ts";
 import { oauthCallback } from "./oauth-callback.ts";
 import { openAiRoutes } from "./openai/index.ts";
 import { openApiDocument } from "./openapi.ts";
+import { metricsRoutes } from "./operating/metrics.ts";
+import { releaseRoutes } from "./operating/releases.ts";
+import { usageRoutes } from "./operating/usage.ts";
 import { accessRoutes } from "./v1/access.ts";
 import { backtestRoutes } from "./v1/backtests.ts";
 import { datasetRoutes } from "./v1/datasets.ts";
@@ -27,7 +30,6 @@ import { memoryRoutes } from "./v1/memories.ts";
 import { memoryChangeRoutes } from "./v1/memories-changes.ts";
 import { documentRoutes } from "./v1/memories-documents.ts";
 import { poolProfileRoutes } from "./v1/memories-profiles.ts";
-import { metricsRoutes } from "./v1/metrics.ts";
 import { modelCheckRoutes } from "./v1/model-check.ts";
 import { skillFileRoutes } from "./v1/skill-files.ts";
 import { taskActionRoutes } from "./v1/task-actions.ts";
@@ -56,6 +58,8 @@ const routes: Route[] = [
   ...evalRoutes,
   ...backtestRoutes,
   ...metricsRoutes,
+  ...usageRoutes,
+  ...releaseRoutes,
   ...userRoutes,
   ...grantRoutes,
   ...deliveryRoutes,

@@ -1,6 +1,6 @@
 import { accessMigration, carriedSecretsMigration } from "../adapters/access/migrations.ts";
 import { checkTools } from "../adapters/catalog/check-code.ts";
-import { catalogMigration } from "../adapters/catalog/migrations.ts";
+import { canariesMigration, catalogMigration } from "../adapters/catalog/migrations.ts";
 import { ship, shippingMigration } from "../adapters/catalog/shipped.ts";
 import type { Env } from "../adapters/deployment/settings.ts";
 import { readSettings } from "../adapters/deployment/settings.ts";
@@ -10,7 +10,6 @@ import { describeCodeTool } from "../definitions/tools/code.ts";
 import { Database } from "../lib/db/database.ts";
 import type { Migration } from "../lib/db/migrate.ts";
 import { isDistinctive, isLongEnough, redactor } from "../lib/redact/index.ts";
-import { tryEach } from "../lib/try-each.ts";
 import { TEAM_JOBS } from "./outbox/team-jobs.ts";
 import type { Feature } from "./ports/feature.ts";
 import type { Services } from "./ports/services.ts";
@@ -29,6 +28,7 @@ export function migrationsOf(features: readonly Feature[]): { db: Migration[]; t
       accessMigration,
       carriedSecretsMigration,
       catalogMigration,
+      canariesMigration,
       ...features.flatMap(({ migrations = [] }) => migrations),
     ],
   };
@@ -70,12 +70,4 @@ export function defineServices(features: readonly Feature[], given: Code): (env:
     }
     return services;
   };
-}
-
-/** One job's failure stops no other, and still fails the invocation, so that it shows in the Worker's logs. */
-export function runCron(services: Services): Promise<void> {
-  return tryEach(
-    services.features.flatMap(({ cron = [] }) => cron),
-    (job) => job(services),
-  );
 }

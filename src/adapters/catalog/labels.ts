@@ -1,8 +1,9 @@
 import type { Condition } from "../../definitions/api/etag.ts";
 import type { Label, LabelSet } from "../../definitions/api/label.ts";
-import type { Frozen } from "../../definitions/schemas/reference.ts";
+import { rulesOf } from "../../definitions/kinds.ts";
+import type { Frozen, Kind } from "../../definitions/schemas/reference.ts";
 import { type Database, type Statement, sql } from "../../lib/db/database.ts";
-import { isSameJson } from "../../lib/json.ts";
+import { isSameJson, type JsonObject } from "../../lib/json.ts";
 import { type Failure, fail, ok, type Result } from "../../lib/result.ts";
 import { isoTime } from "../../lib/time.ts";
 import { type Catalog, freeze, resolve } from "./resolve.ts";
@@ -50,6 +51,27 @@ export async function readLabel(db: Database, address: Address, label: string): 
   return found(await db.all<Row>(topTwo(address, label)), address, label);
 }
 
+export function topFrozen(address: Address, label: string): Statement {
+  return sql`(SELECT frozen ${live(address, label)} LIMIT 1)`;
+}
+
+/** The label's next row, unless it has that set already. `set` gives a `version` and what is `frozen`. Ends inside a WHERE. */
+export function pushSet(address: Address, label: string, set: Statement): Statement {
+  const { tenant, kind, name } = address;
+  const generation = sql`(SELECT coalesce(max(generation), 0) + 1 FROM labels WHERE ${at(address)} AND label = ${label})`;
+  return sql`SELECT ${tenant}, ${kind}, ${name}, ${label}, ${generation} AS generation, version, ${Date.now()} AS created_at, NULL, frozen
+    FROM (${set}) WHERE frozen IS NOT ${topFrozen(address, label)}`;
+}
+
+export function isLiveCanary(address: Address, label: string): Statement {
+  return sql`${at(address)} AND label = ${label} AND ended_at IS NULL`;
+}
+
+/** Ends inside a WHERE. */
+export function endCanary(address: Address, label: string): Statement {
+  return sql`UPDATE canaries SET ended_at = ${Date.now()} WHERE ${isLiveCanary(address, label)}`;
+}
+
 export interface Promotion {
   version: number;
   /** The set that a dry run gave. Any other is refused. */
@@ -73,10 +95,7 @@ export async function setLabel(
     const message = `Something that ${name}@${version} refers to has changed, so another set would be frozen. This request changed nothing.`;
     return fail("precondition_failed", message);
   }
-  const generation = sql`(SELECT coalesce(max(generation), 0) + 1 FROM labels WHERE ${at(address)} AND label = ${label})`;
-  const next = sql`SELECT ${tenant}, ${kind}, ${name}, ${label}, ${generation} AS generation, ${version} AS version,
-      ${Date.now()} AS created_at, NULL, ${frozen} AS frozen
-    WHERE ${frozen} IS NOT (SELECT frozen ${live(address, label)} LIMIT 1) AND ${isAsSeen(address, label, condition)}`;
+  const next = sql`${pushSet(address, label, sql`SELECT ${version} AS version, ${frozen} AS frozen`)} AND ${isAsSeen(address, label, condition)}`;
   const rows = dry_run
     ? (await catalog.db.batch<[Row, Row]>([next, topTwo(address, label)])).flat()
     : (
@@ -106,4 +125,38 @@ export async function rollBackLabel(
   if (rows.length === 0 || undone.length > 0) return found(rows, address, label);
   if (asSeen.length === 0) return moved(label, rows[0]);
   return fail("conflict", `The label '${label}' has no earlier set to go back to.`);
+}
+
+/** Its sets stay as undone, so a label that is set again under that name has nothing to roll back to. */
+export async function deleteLabel(
+  db: Database,
+  address: Address,
+  label: string,
+  condition?: Condition,
+): Promise<Result<null>> {
+  const { tenant, kind, name } = address;
+  const [rows, holders] = await db.batch<[Row, { kind: Kind; name: string; body: string }]>([
+    topTwo(address, label),
+    sql`SELECT kind, name, body FROM heads JOIN definitions USING (tenant, kind, name, version)
+      WHERE tenant = ${tenant} AND archived_at IS NULL AND kind NOT IN ('skills', 'datasets') AND instr(body, ${`@${label}"`})`,
+  ]);
+  const own = found(rows, address, label);
+  if (!own.ok) return own;
+  const isMeant = (ref: string): boolean =>
+    ref === `${name}@${label}` || (kind === "tools" && ref.startsWith(`${name}.`) && ref.endsWith(`@${label}`));
+  const holder = holders.find((each) =>
+    rulesOf(each.kind)
+      .links?.(JSON.parse(each.body) as JsonObject)
+      .some((link) => link.kind === kind && isMeant(link.ref)),
+  );
+  if (holder)
+    return fail("conflict", `${holder.kind}/${holder.name} names ${name}@${label}. Change or archive that first.`);
+  const [asSeen] = await db.batch<[unknown, never, never, never]>([
+    sql`SELECT 1 WHERE ${isAsSeen(address, label, condition)}`,
+    sql`${endCanary(address, label)} AND ${isAsSeen(address, label, condition)}`,
+    sql`UPDATE labels SET undone_at = ${Date.now()} WHERE rowid IN (
+      SELECT rowid FROM (SELECT rowid ${live(address, label)}) WHERE ${isAsSeen(address, label, condition)})`,
+    newRevision(tenant),
+  ]);
+  return asSeen.length > 0 ? ok(null) : moved(label, rows[0]);
 }

@@ -17,3 +17,13 @@ export const catalogMigration: Migration = {
     "CREATE TABLE catalog_revisions (tenant TEXT PRIMARY KEY, revision TEXT NOT NULL) WITHOUT ROWID",
   ],
 };
+
+export const canariesMigration: Migration = {
+  id: "canaries-1",
+  statements: [
+    `CREATE TABLE canaries (
+      tenant TEXT NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, label TEXT NOT NULL, number INTEGER NOT NULL,
+      version INTEGER NOT NULL, percent REAL NOT NULL, created_at INTEGER NOT NULL, ended_at INTEGER, frozen TEXT NOT NULL,
+      PRIMARY KEY (tenant, kind, name, label, number))`,
+  ],
+};

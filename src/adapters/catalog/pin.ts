@@ -10,11 +10,10 @@ import {
 import { rulesOf } from "../../definitions/kinds.ts";
 import type { AgentDefinition, Limits } from "../../definitions/schemas/agent.ts";
 import type { ModelDefinition } from "../../definitions/schemas/model.ts";
-import { type Frozen, type Link, linkKey, parseReference } from "../../definitions/schemas/reference.ts";
+import { type Link, linkKey, parseReference } from "../../definitions/schemas/reference.ts";
 import type { SkillDefinition } from "../../definitions/schemas/skill.ts";
 import type { WorkflowDefinition } from "../../definitions/schemas/workflow.ts";
 import type { Tool, ToolDefinition } from "../../definitions/tools/index.ts";
-import { digest } from "../../lib/hash.ts";
 import { own } from "../../lib/json.ts";
 import { type Detail, fail, invalid, ok, type Result } from "../../lib/result.ts";
 import type { Deployment } from "../deployment/deployment.ts";
@@ -22,8 +21,7 @@ import { missingSetting, type Settings } from "../deployment/settings.ts";
 import { baseUrlOf, resolveEndpoint } from "../models/endpoint.ts";
 import { pinTool } from "../tools/kinds.ts";
 import { pinTeam, treeOf } from "./pin-team.ts";
-import { type Catalog, type Node, resolve } from "./resolve.ts";
-import { liveNames, readRevision } from "./store.ts";
+import type { Catalog, Node } from "./resolve.ts";
 
 export function catalogOf(db: Catalog["db"], tenant: string, deployment: Deployment): Catalog {
   const supplied = { models: ["default", "fast", "embedding"], tools: [...deployment.tools.keys()] };
@@ -162,34 +160,4 @@ export async function pinNode(node: Node, deployment: Deployment): Promise<Resul
     skills: pinSkills(node),
     models: models.value,
   });
-}
-
-const CACHED_SETS = 64;
-type Cache = Map<string, { revision: string; pinned: Pinned }>;
-const caches = new WeakMap<Deployment, Cache>();
-
-/** What a run would pin now. While the catalog is unchanged it costs one row, and for a frozen set none. */
-export async function pin(
-  catalog: Catalog,
-  deployment: Deployment,
-  link: Link,
-  frozen?: Frozen,
-): Promise<Result<Pinned>> {
-  const cache: Cache = caches.get(deployment) ?? new Map();
-  caches.set(deployment, cache);
-  const key = `${catalog.tenant}/${linkKey(link)}${frozen ? `/${digest([frozen, catalog.drafts ?? null])}` : ""}`;
-  const revision = frozen ? "" : await readRevision(catalog.db, catalog.tenant);
-  const cached = cache.get(key);
-  if (cached?.revision === revision) return ok(cached.pinned);
-
-  const [node, webhooks] = await Promise.all([
-    resolve(catalog, link, frozen),
-    frozen ? [] : liveNames(catalog.db, catalog.tenant, "webhooks"),
-  ]);
-  const pinned = node.ok ? await pinNode(node.value, deployment) : node;
-  if (!pinned.ok) return pinned;
-  if (webhooks.length > 0) pinned.value.has_webhooks = true;
-  if (cache.size >= CACHED_SETS) cache.delete(cache.keys().next().value as string);
-  cache.set(key, { revision, pinned: pinned.value });
-  return pinned;
 }

@@ -5,13 +5,17 @@ import type { JsonObject } from "../../lib/json.ts";
 import type { Result } from "../../lib/result.ts";
 import { fail, ok } from "../../lib/result.ts";
 import type { Deployment } from "../deployment/deployment.ts";
-import type { HelperModels } from "../models/helper-models.ts";
+import type { HelperModels, ModelUse } from "../models/helper-models.ts";
 import { modelsFrom } from "../models/helper-models.ts";
 import { catalogOf, pinModels } from "./pin.ts";
 import { resolveDraft } from "./resolve.ts";
 
 /** The tenant's models as they are now, for work outside a task: those that an agent with no settings would get. */
-export async function tenantModels(services: Deployment, tenant: string): Promise<Result<HelperModels>> {
+export async function tenantModels(
+  services: Deployment,
+  tenant: string,
+  onUsage: (use: ModelUse) => void,
+): Promise<Result<HelperModels>> {
   const plain = agentSchema.parse({ instructions: "-" }) as unknown as JsonObject;
   const node = await resolveDraft(catalogOf(services.db, tenant, services), "agents", "", plain);
   if (!node.ok) return node;
@@ -24,7 +28,9 @@ export async function tenantModels(services: Deployment, tenant: string): Promis
   if (!pinned.ok) return pinned;
   const { main, fast, embedding } = pinned.value;
   const named = (endpoints: Endpoint[]): Endpoint[] => endpoints.filter(({ model }) => model !== "");
-  return ok(modelsFrom({ services, tenant, models: { fast: named(named(fast).length > 0 ? fast : main), embedding } }));
+  return ok(
+    modelsFrom({ services, tenant, onUsage, models: { fast: named(named(fast).length > 0 ? fast : main), embedding } }),
+  );
 }
 
 /** The chat model that an agent would get by this reference, without its fallbacks. */

@@ -23,6 +23,7 @@ export interface Env {
   TASK_LOCATION_HINT?: string;
   DEPLOY_CHECK?: string;
   USER_MESSAGES_PER_MINUTE?: string | number;
+  UPKEEP_USD_PER_DAY?: string | number;
   USER_MESSAGES_PER_DAY?: string | number;
   TRACE_RETENTION_DAYS?: string | number;
   TASK_RETENTION_DAYS?: string | number;
@@ -60,6 +61,8 @@ export interface Settings {
   retention: { traceDays: number; taskDays: number | null };
   /** What one user may send with their tokens. */
   userMessages: { minute: number; day: number };
+  /** What a tenant may spend in a day on memory outside tasks. */
+  upkeepUsd: number;
   telemetry: Telemetry;
 }
 
@@ -142,6 +145,7 @@ export function readSettings(env: Env): Settings {
       minute: readAmount("USER_MESSAGES_PER_MINUTE", env.USER_MESSAGES_PER_MINUTE, "messages") ?? 20,
       day: readAmount("USER_MESSAGES_PER_DAY", env.USER_MESSAGES_PER_DAY, "messages") ?? 500,
     },
+    upkeepUsd: readAmount("UPKEEP_USD_PER_DAY", env.UPKEEP_USD_PER_DAY, "dollars") ?? 10,
     telemetry: readTelemetry(env),
   };
 }

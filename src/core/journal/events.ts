@@ -188,7 +188,15 @@ export type Event =
   | { type: "calls.set_aside"; calls: { call: string; text?: string }[] }
   | { type: "feedback.given"; for_run: number; score: number; comment?: string }
   /** `definitions` is left out when the run before pinned the same. `reserved_usd` is its share of a daily budget. */
-  | { type: "run.started"; name: string; version: number; definitions?: Pinned; limits: Limits; reserved_usd?: number }
+  | {
+      type: "run.started";
+      name: string;
+      version: number;
+      definitions?: Pinned;
+      limits: Limits;
+      reserved_usd?: number;
+      release?: string;
+    }
   | { type: "run.prepared"; discovered: Tool[] }
   /** `route` is the routing rule that held, or null if none did. */
   | { type: "model.routed"; model: string; route: number | null; rule?: string }

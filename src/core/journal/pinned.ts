@@ -63,6 +63,8 @@ interface Kit {
   unpriced?: { name: string; model: string };
   /** The tenant had a webhook when this was pinned. */
   has_webhooks?: true;
+  /** The label that the task named, and the side of its canary: see release.ts. */
+  release?: string;
 }
 
 type Versioned = { name: string; version: number };

@@ -21,5 +21,13 @@ export function runStarted(
   { definitions, limits, reserved_usd }: Admitted,
 ): EventOf<"run.started"> {
   const { name, version } = subjectOf(definitions);
-  return { type: "run.started", name, version, definitions: ifChanged(state, definitions), limits, reserved_usd };
+  return {
+    type: "run.started",
+    name,
+    version,
+    definitions: ifChanged(state, definitions),
+    limits,
+    reserved_usd,
+    release: definitions.release,
+  };
 }

@@ -15,3 +15,13 @@ export const labelSchema = z.object({
 });
 export type Label = z.infer<typeof labelSchema>;
 export type LabelSet = z.infer<typeof setSchema>;
+
+export const canarySchema = z.object({
+  label: z.string(),
+  name: z.string(),
+  number: z.int().meta({ description: "Counts the label's canaries" }),
+  ...setSchema.shape,
+  percent: z.number(),
+  created_at: z.iso.datetime(),
+});
+export type Canary = z.infer<typeof canarySchema>;

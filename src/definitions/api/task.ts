@@ -92,6 +92,7 @@ export const taskSchema = z
     agent: z.string().optional(),
     workflow: z.string().optional(),
     version: z.int().nullable(),
+    side: z.enum(["stable", "canary"]).optional().meta({ description: "Of its latest run, if its label had a canary" }),
     run: z.int(),
     seq: z.int(),
     user: z.string().nullable(),

@@ -5,7 +5,7 @@ import { type WebhookDefinition, webhookSchema } from "../schemas/webhook.ts";
 import { checkOwnHeader, connectionLinks } from "./connection.ts";
 import { complaint, type KindRules } from "./rules.ts";
 
-const variables = ["task", "event"];
+const variables = ["task", "alert", "event"];
 const OWN_HEADER = /^(?:webhook-(?:id|timestamp|signature)|host|content-length|transfer-encoding)$/i;
 
 export const webhookKind: KindRules<WebhookDefinition> = {

@@ -1,5 +1,14 @@
 export type Kind =
-  "agents" | "tools" | "skills" | "workflows" | "models" | "triggers" | "webhooks" | "datasets" | "connections";
+  | "agents"
+  | "tools"
+  | "skills"
+  | "workflows"
+  | "models"
+  | "triggers"
+  | "webhooks"
+  | "datasets"
+  | "connections"
+  | "alerts";
 
 export interface Reference {
   name: string;

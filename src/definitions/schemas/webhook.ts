@@ -5,7 +5,14 @@ import { headers, json, rule, text } from "./fields.ts";
 /** A task's `webhook_url` gets these, and so does a webhook that names no events. */
 export const TASK_EVENTS = ["task.completed", "task.waiting", "task.stopped", "task.failed", "task.cancelled"] as const;
 
-export const webhookEvent = z.enum([...TASK_EVENTS, "message.to_user", "message.to_staff", "item.waiting"]);
+export const webhookEvent = z.enum([
+  ...TASK_EVENTS,
+  "message.to_user",
+  "message.to_staff",
+  "item.waiting",
+  "alert.fired",
+  "alert.resolved",
+]);
 export type WebhookEvent = z.infer<typeof webhookEvent>;
 
 export const webhookSchema = z.strictObject({

@@ -6,7 +6,7 @@ export const backtests: Feature = {
   migrations: [backtestsMigration],
   backup: { leaves: { backtests: ["backtests", "backtest_changes"] } },
   jobs: [backtestJob],
-  cron: [continueBacktests],
+  cron: [{ name: "backtests", calls: 7, run: continueBacktests }],
   userData: { backtest_changes: exportedChanges },
   // A user's erasure comes here too, once for each of their tasks.
   eraseTask: eraseChanges,

@@ -72,6 +72,21 @@ export const catalogSections: BackupSection[] = [
       frozen: objectText,
     },
   }),
+  carriedTable({
+    name: "canaries",
+    table: "canaries",
+    key: ["kind", "name", "label", "number"],
+    columns: {
+      ...address,
+      label,
+      number,
+      version: number,
+      percent: z.number().min(0).max(100),
+      created_at: time,
+      ended_at: time.nullable(),
+      frozen: objectText,
+    },
+  }),
 ];
 
 const REVIEWED = { definitions: 2000, bytes: 8_000_000 };

@@ -28,7 +28,7 @@ export const connections: Feature = {
   migrations: [grantsMigration, grantRequestsMigration],
   backup: { leaves: { "OAuth grants": ["grants", "grant_requests"] } },
   jobs: [endSessionsJob],
-  cron: [async ({ db }) => void (await db.all(sql`DELETE FROM grant_requests WHERE expires_at <= ${Date.now()}`))],
+  prune: () => [sql`DELETE FROM grant_requests WHERE expires_at <= ${Date.now()}`],
   userData: {
     grants: {
       schema: z.array(grantSchema),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { MAX_JUDGE_SAMPLES } from "../../definitions/schemas/dataset.ts";
 import { jsonObject } from "../../definitions/schemas/fields.ts";
+import { sql } from "../../lib/db/database.ts";
 import type { Feature } from "../../runtime/ports/feature.ts";
 import { defineJob } from "../../runtime/ports/jobs.ts";
 import { carriedTable, objectText } from "../backup/table.ts";
@@ -44,7 +45,15 @@ export const evals: Feature = {
     leaves: { "the results of evals": ["evals", "eval_trials"] },
   },
   jobs: [trialJob],
-  cron: [checkTrials],
+  cron: [
+    {
+      name: "trials",
+      calls: 40,
+      rounds: 5,
+      isDue: () => sql`SELECT 1 FROM eval_trials WHERE due_at < ${Date.now()} LIMIT 1`,
+      run: checkTrials,
+    },
+  ],
   userData: {
     cases: {
       schema: z.array(jsonObject),

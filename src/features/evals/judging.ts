@@ -2,9 +2,10 @@
 
 import { catalogOf, pinModels } from "../../adapters/catalog/pin.ts";
 import { type Node, resolveDraft } from "../../adapters/catalog/resolve.ts";
-import { modelsFrom } from "../../adapters/models/helper-models.ts";
+import { type ModelUse, modelsFrom } from "../../adapters/models/helper-models.ts";
 import type { Files } from "../../adapters/tools/common/files.ts";
 import type { Endpoint } from "../../core/journal/endpoint.ts";
+import { subjectKey } from "../../core/journal/ids.ts";
 import { DEFAULT_PATIENCE_S } from "../../core/run/retry.ts";
 import { agentSchema } from "../../definitions/schemas/agent.ts";
 import type { Grader } from "../../definitions/schemas/dataset.ts";
@@ -13,6 +14,7 @@ import type { JsonObject } from "../../lib/json.ts";
 import { invalid, ok, type Result } from "../../lib/result.ts";
 import { treeFiles } from "../../runtime/files/access.ts";
 import type { Services } from "../../runtime/ports/services.ts";
+import { recordUses } from "../usage/outside.ts";
 import { type Evidence, grade, outcomeOf } from "./graders.ts";
 import type { Grade } from "./views.ts";
 
@@ -43,12 +45,11 @@ export async function gradeWith(
   graders: Grader[],
   evidence: Omit<Evidence, "ask" | "files">,
 ): Promise<{ grades: Grade[]; judge_cost_usd: number; isPremature: boolean }> {
-  let [judge_cost_usd, isOutage] = [0, false];
+  const uses: ModelUse[] = [];
+  let isOutage = false;
   const { ask } = modelsFrom({
     ...{ services, tenant, models: { fast: judge, embedding: null } },
-    onUsage({ cost_usd }) {
-      judge_cost_usd += cost_usd ?? 0;
-    },
+    onUsage: (use) => uses.push(use),
     onOutage() {
       isOutage = true;
     },
@@ -59,6 +60,8 @@ export async function gradeWith(
     return tree.ok ? tree.value.files(name, ...args) : (tree as never);
   };
   const grades = await grade(graders, { ...evidence, ask, files });
+  await recordUses(services.db, tenant, subjectKey(evidence.transcript.task), "judge", uses);
+  const judge_cost_usd = uses.reduce((sum, { cost_usd }) => sum + (cost_usd ?? 0), 0);
   const patience_s = judge.at(-1)?.patience_s ?? DEFAULT_PATIENCE_S;
   const mayWait = Date.now() < Date.parse(evidence.transcript.task.updated_at) + patience_s * 1000;
   return { grades, judge_cost_usd, isPremature: isOutage && mayWait && outcomeOf(grades) === "error" };

@@ -27,7 +27,7 @@ import type { Grade } from "./views.ts";
 
 const OUTPUT_CHARS = 2000;
 /** The cron may have to ask a judge for each. */
-const CHECKED_A_MINUTE = 20;
+const CHECKED_AT_ONCE = 4;
 const BY_EVAL: Attribution = { key_id: "eval", name: "eval" };
 
 interface TrialRow {
@@ -208,15 +208,16 @@ export async function cancelEval(services: Services, evalId: string): Promise<vo
 }
 
 /** For the cron: trials whose start or whose outbox job was lost, and grades that nobody gave. */
-export async function checkTrials(services: Services): Promise<void> {
+export async function checkTrials(services: Services): Promise<boolean> {
   const now = Date.now();
   const due = await services.db.all<Pick<TrialRow, "eval_id" | "position" | "outcome">>(sql`
     UPDATE eval_trials SET due_at = ${now + CHECK_MS}
-    WHERE rowid IN (SELECT rowid FROM eval_trials WHERE due_at < ${now} ORDER BY due_at LIMIT ${CHECKED_A_MINUTE})
+    WHERE rowid IN (SELECT rowid FROM eval_trials WHERE due_at < ${now} ORDER BY due_at LIMIT ${CHECKED_AT_ONCE})
     RETURNING eval_id, position, outcome`);
   await tryEach(due, ({ eval_id, position, outcome }) =>
     outcome === "running"
       ? advanceTrial(services, eval_id, position)
       : expireGrades(services.db, gradedTrial(eval_id, position)),
   );
+  return due.length === CHECKED_AT_ONCE;
 }

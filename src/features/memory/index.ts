@@ -3,10 +3,10 @@ import type { Feature } from "../../runtime/ports/feature.ts";
 import { memoryBackup } from "./backup/index.ts";
 import { changeSchema, listChanges } from "./changes.ts";
 import { compactionFlushJob, flushJob } from "./flush-job.ts";
-import { consolidateDue } from "./learning/consolidate.ts";
+import { consolidation } from "./learning/consolidate.ts";
 import { holdOldFlushes } from "./old-flushes.ts";
 import { listMemories } from "./read.ts";
-import { fillEmbeddings } from "./search/backfill.ts";
+import { embeddings } from "./search/backfill.ts";
 import { searchMemoryTool } from "./search-tool.ts";
 import { forgetAbsentTasks, forgetTask } from "./store/forget.ts";
 import { memorySchema } from "./store/memory.ts";
@@ -28,7 +28,13 @@ export const memory: Feature = {
   },
   withdrawn: withdrawnFrom,
   jobs: [flushJob, compactionFlushJob],
-  cron: [holdOldFlushes, rebuildIndex, fillEmbeddings, consolidateDue, forgetAbsentTasks],
+  cron: [
+    { name: "old flushes", calls: 20, run: holdOldFlushes },
+    { name: "memory index", calls: 8, run: rebuildIndex },
+    { name: "restored memories", calls: 6, run: forgetAbsentTasks },
+    embeddings,
+    consolidation,
+  ],
   userData: {
     profile: {
       schema: profileSchema.nullable(),

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { releaseOfRun } from "../../core/journal/release.ts";
+import type { Counters } from "../../lib/db/counters.ts";
 import { defineJob } from "../../runtime/ports/jobs.ts";
-import type { Counters } from "./counters.ts";
 import { writeCounters } from "./runs.ts";
 
 /** Scores are added up in whole thousandths, so that taking one away leaves exactly nothing. */
@@ -31,6 +32,13 @@ export const feedbackJob = defineJob<{ seq: number }>({
       else ended_at = each.at;
     }
     const counters = { ratings: 1, rating_sum: Math.round(event.score * SCALE) };
-    await services.db.batch(writeCounters(state.task, { run: -event.for_run, seq, version, ended_at }, counters));
+    await services.db.batch(
+      writeCounters(
+        state.task,
+        { run: -event.for_run, seq, version, release: releaseOfRun(journal, event.for_run), ended_at },
+        counters,
+        event.at,
+      ),
+    );
   },
 });

@@ -1,12 +1,14 @@
 import type { Feature } from "../../runtime/ports/feature.ts";
 import { feedbackJob } from "./feedback.ts";
-import { runsMigration } from "./migrations.ts";
-import { eraseRuns, writeRun } from "./runs.ts";
+import { recentMigration, runsMigration } from "./migrations.ts";
+import { eraseRuns, pruneRecent, writeRefusal, writeRun } from "./runs.ts";
 
 export const metrics: Feature = {
-  migrations: [runsMigration],
-  backup: { leaves: { metrics: ["runs", "run_totals"] } },
+  migrations: [runsMigration, recentMigration],
+  backup: { leaves: { metrics: ["runs", "run_totals", "recent_totals"] } },
   jobs: [feedbackJob],
   recordRun: writeRun,
+  recordRefusal: writeRefusal,
+  prune: () => [pruneRecent()],
   eraseTask: eraseRuns,
 };

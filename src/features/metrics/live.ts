@@ -1,15 +1,16 @@
 // The metrics of live traffic, from one row for each day, agent or workflow, and version.
 import { z } from "zod";
-import { subjectKey } from "../../core/journal/ids.ts";
+import { SIDES } from "../../core/journal/release.ts";
 import type { BrokenRule } from "../../definitions/api/events.ts";
-import { parseReference } from "../../definitions/schemas/reference.ts";
-import { type Database, sql, when } from "../../lib/db/database.ts";
+import { addUp, type Counters } from "../../lib/db/counters.ts";
+import { type Database, sql } from "../../lib/db/database.ts";
 import { invalid, ok, type Result } from "../../lib/result.ts";
 import { DAY_MS, isoDay, isoTime } from "../../lib/time.ts";
-import { addUp, type Counters, labelled, metricsFrom } from "./counters.ts";
+import { labelled, metricsFrom } from "./counters.ts";
 import { feedbackFrom, feedbackTotalsSchema } from "./feedback.ts";
-import { type RunMetrics, runMetricsSchema } from "./metrics.ts";
+import { runMetricsSchema } from "./metrics.ts";
 import { spotTotalsFrom, spotTotalsSchema } from "./spot-checks.ts";
+import { ofSubject, parseSubject, type SubjectFilter } from "./subjects.ts";
 
 const COMMONEST = 10;
 const MOST_RULES = 100;
@@ -29,17 +30,22 @@ const WORK = [
   "claims",
   "verified_claims",
 ] as const;
+const OWN_WORK = new RegExp(`^(?:${WORK.join("|")}|ratings|rating_sum|(?:spot|sent|failed|took):.*)$`);
 
-const liveMetricsSchema = runMetricsSchema.extend({
+export const liveMetricsSchema = runMetricsSchema.extend({
+  budget_refusals: z.int().meta({ description: "Runs that a spent budget kept from starting, or ended" }),
   spot_check_pass_rate: spotTotalsSchema.shape.pass_rate,
   ...feedbackTotalsSchema.shape,
 });
 const versionFields = { agent: z.string().optional(), workflow: z.string().optional(), version: z.int().nullable() };
 
-export const metricsSchema = z
-  .object({
-    since: z.iso.datetime().meta({ description: "The start of the first UTC day" }),
-    until: z.iso.datetime().meta({ description: "The end of the last" }),
+export const periodSchema = z.object({
+  since: z.iso.datetime().meta({ description: "The start of the first UTC day" }),
+  until: z.iso.datetime().meta({ description: "The end of the last" }),
+});
+
+export const metricsSchema = periodSchema
+  .extend({
     metrics: liveMetricsSchema,
     stop_reasons: z.array(z.object({ status: z.string(), reason: z.string().nullable(), count: z.int() })),
     tool_errors: z.array(z.object({ tool: z.string(), count: z.int() })),
@@ -58,16 +64,13 @@ export const metricsSchema = z
       .array(spotTotalsSchema.extend(versionFields))
       .meta({ description: "By agent or workflow, and version, highest first" }),
     groups: z
-      .array(liveMetricsSchema.extend({ ...versionFields, day: z.iso.date() }))
-      .meta({ description: "By day, agent or workflow, and version, newest first" }),
+      .array(liveMetricsSchema.extend({ ...versionFields, day: z.iso.date(), side: z.enum(SIDES).optional() }))
+      .meta({ description: "By day, agent or workflow, version, and side of a canary, newest first" }),
   })
   .meta({ id: "Metrics" });
 type Metrics = z.infer<typeof metricsSchema>;
 
-export interface MetricsFilter {
-  agent?: string;
-  workflow?: string;
-  version?: number;
+export interface MetricsFilter extends SubjectFilter {
   since: number;
   until: number;
 }
@@ -86,60 +89,85 @@ function commonest(counts: [string, number][], most: number = COMMONEST): [strin
 }
 
 /** A workflow's steps are its children's, which are counted under their agents. A mean of zero would mislead. */
-function metricsOfOne(counters: Counters, isWorkflow: boolean): RunMetrics {
-  return { ...metricsFrom(counters), ...(isWorkflow && { steps_mean: null }) };
-}
-
-function versionOf({ subject, version }: TotalsRow): { agent?: string; workflow?: string; version: number | null } {
-  const [kind, name] = subject.split("/");
-  return { [kind === "agents" ? "agent" : "workflow"]: name, version: version || null };
-}
-
-function groupOf(rows: TotalsRow[]): Metrics["groups"][number] {
-  const [first, counters] = [rows[0] as TotalsRow, addUp(rows)];
-  const named = versionOf(first);
-  const metrics = metricsOfOne(counters, named.workflow !== undefined);
+export function liveMetricsFrom(counters: Counters, isWorkflow: boolean): z.infer<typeof liveMetricsSchema> {
+  const { runs = 0, completed = 0, refused = 0 } = counters;
+  const ended = new Map(labelled(counters, "ending")).get("failed budget_exceeded") ?? 0;
   return {
-    day: first.day,
-    ...named,
-    ...metrics,
+    ...metricsFrom(counters),
+    ...(isWorkflow && { steps_mean: null }),
+    // A customer whom a budget turned away was not served.
+    ...(refused > 0 && { completion_rate: completed / (runs + refused) }),
+    budget_refusals: refused + ended,
     ...feedbackFrom(counters),
     spot_check_pass_rate: spotTotalsFrom(counters).pass_rate,
   };
 }
 
+/** A parent's cost includes its children's, so a total over all agents counts only the tasks at the top. */
+export function totalOf(rows: Pick<TotalsRow, "is_child" | "counters">[], isNamed: boolean): Counters {
+  const total = addUp(rows.filter(({ is_child }) => isNamed || !is_child));
+  for (const [name, count] of Object.entries(addUp(rows))) if (OWN_WORK.test(name)) total[name] = count;
+  return total;
+}
+
+function versionOf({ subject, version }: TotalsRow): { agent?: string; workflow?: string; version: number | null } {
+  const { agent, workflow } = parseSubject(subject);
+  return { ...(agent ? { agent } : { workflow }), version: version || null };
+}
+
+function byVersion(rows: TotalsRow[], keyOf: (row: TotalsRow) => unknown[]): TotalsRow[][] {
+  const nameOf = ({ subject }: TotalsRow): string => subject.split("@")[0] ?? "";
+  const ordered = rows.toSorted(
+    (a, b) => Number(nameOf(a) > nameOf(b)) - Number(nameOf(a) < nameOf(b)) || b.version - a.version,
+  );
+  return [...Map.groupBy(ordered, (row) => [nameOf(row), row.version, ...keyOf(row)].join(" ")).values()];
+}
+
+function groupsOf(rows: TotalsRow[]): Metrics["groups"] {
+  const groups = byVersion(rows, ({ day, subject }) => [day, parseSubject(subject).side]).map((own) => {
+    const first = own[0] as TotalsRow;
+    const named = versionOf(first);
+    return {
+      day: first.day,
+      ...named,
+      side: parseSubject(first.subject).side,
+      ...liveMetricsFrom(addUp(own), named.workflow !== undefined),
+    };
+  });
+  return groups.sort((a, b) => b.day.localeCompare(a.day));
+}
+
 function spotChecksOf(rows: TotalsRow[]): Metrics["spot_checks"] {
-  const ordered = rows.toSorted((a, b) => a.subject.localeCompare(b.subject) || b.version - a.version);
-  return [...Map.groupBy(ordered, (row) => `${row.subject} ${row.version}`).values()]
+  return byVersion(rows, () => [])
     .map((own) => ({ ...versionOf(own[0] as TotalsRow), ...spotTotalsFrom(addUp(own)) }))
     .filter(({ passed, failed, error, pending, skipped }) => passed + failed + error + pending + skipped > 0);
 }
 
-export async function liveMetrics(db: Database, tenant: string, filter: MetricsFilter): Promise<Result<Metrics>> {
+export async function readTotals(
+  db: Database,
+  tenant: string,
+  filter: MetricsFilter,
+): Promise<Result<{ rows: TotalsRow[]; period: z.infer<typeof periodSchema> }>> {
   const [first, last] = [isoDay(filter.since), isoDay(filter.until)];
-  const named = filter.agent ?? filter.workflow;
-  const version = filter.version ?? parseReference(named ?? "").version;
   const rows = await db.all<TotalsRow>(sql`
     SELECT day, subject, version, is_child, counters FROM run_totals
-    WHERE tenant = ${tenant} AND day BETWEEN ${first} AND ${last} AND counters ->> 'runs'
-    ${when(named, sql`AND subject = ${subjectKey(filter)}`)} ${when(version, sql`AND version = ${version}`)}
-    ORDER BY day DESC, subject, version DESC LIMIT ${MAX_ROWS + 1}`);
+    WHERE tenant = ${tenant} AND day BETWEEN ${first} AND ${last} AND coalesce(counters ->> 'runs', counters ->> 'refused')
+    ${ofSubject(filter)} LIMIT ${MAX_ROWS + 1}`);
   if (rows.length > MAX_ROWS) {
     const message = `From ${first} to ${last} there are over ${MAX_ROWS} groups. Ask for fewer days, or name an agent`;
     return invalid([{ path: "since", message }]);
   }
-  // A parent's cost includes its children's, so a total over all agents counts only the tasks at the top.
-  const total = addUp(rows.filter(({ is_child }) => named || !is_child));
-  const all = addUp(rows);
-  for (const name of WORK) total[name] = all[name] ?? 0;
+  return ok({ rows, period: { since: isoTime(Date.parse(first)), until: isoTime(Date.parse(last) + DAY_MS - 1) } });
+}
+
+export async function liveMetrics(db: Database, tenant: string, filter: MetricsFilter): Promise<Result<Metrics>> {
+  const read = await readTotals(db, tenant, filter);
+  if (!read.ok) return read;
+  const { rows, period } = read.value;
+  const [total, all] = [totalOf(rows, (filter.agent ?? filter.workflow) !== undefined), addUp(rows)];
   return ok({
-    since: isoTime(Date.parse(first)),
-    until: isoTime(Date.parse(last) + DAY_MS - 1),
-    metrics: {
-      ...metricsOfOne(total, filter.workflow !== undefined),
-      ...feedbackFrom(all),
-      spot_check_pass_rate: spotTotalsFrom(all).pass_rate,
-    },
+    ...period,
+    metrics: liveMetricsFrom(total, filter.workflow !== undefined),
     stop_reasons: commonest(labelled(total, "ending")).map(([ending, count]) => {
       const [status = "", reason] = ending.split(" ");
       return { status, reason: reason || null, count };
@@ -153,6 +181,6 @@ export async function liveMetrics(db: Database, tenant: string, filter: MetricsF
       .sort(([, a], [, b]) => b - a)
       .map(([model, billionths]) => ({ model, cost_usd: billionths / 1e9 })),
     spot_checks: spotChecksOf(rows),
-    groups: [...Map.groupBy(rows, (row) => `${row.day} ${row.subject} ${row.version}`).values()].map(groupOf),
+    groups: groupsOf(rows),
   });
 }

@@ -5,7 +5,7 @@
 import { type Database, type Statement, sql } from "../../lib/db/database.ts";
 import type { Services } from "../../runtime/ports/services.ts";
 import { AT_REST, queueErasures } from "../../runtime/store/task-erasures.ts";
-import { continueTaskErasures, eraseQueued, RETRY_MS } from "../../runtime/tasks/erase.ts";
+import { eraseQueued, RETRY_MS } from "../../runtime/tasks/erase.ts";
 import { deleteMemories } from "../memory/store/forget.ts";
 import { type MemoryScope, userScope } from "../memory/store/scope.ts";
 import { scrubbable, scrubFromIndex } from "../memory/store/search-index.ts";
@@ -93,7 +93,6 @@ export async function eraseUser(services: Services, tenant: string, user: string
 
 /** For the cron. */
 export async function continueErasures(services: Services): Promise<void> {
-  await continueTaskErasures(services);
   for (const budget = { rounds: ROUNDS }; budget.rounds > 0; ) {
     const now = Date.now();
     const erasure = await services.db.first<Erasure>(sql`

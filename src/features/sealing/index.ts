@@ -3,8 +3,12 @@ import type { Feature } from "../../runtime/ports/feature.ts";
 
 export const sealing: Feature = {
   cron: [
-    async ({ db, settings: { keys } }) => {
-      if (keys.ok && keys.value[1] !== undefined) await reseal(db, keys.value);
+    {
+      name: "sealing",
+      calls: 3,
+      async run({ db, settings: { keys } }) {
+        if (keys.ok && keys.value[1] !== undefined) await reseal(db, keys.value);
+      },
     },
   ],
 };

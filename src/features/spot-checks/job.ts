@@ -5,6 +5,7 @@ import type { Endpoint } from "../../core/journal/endpoint.ts";
 import type { TaskInfo } from "../../core/journal/events.ts";
 import { subjectKey } from "../../core/journal/ids.ts";
 import { tokenUsage } from "../../core/journal/messages.ts";
+import { releaseOfRun } from "../../core/journal/release.ts";
 import { MAX_JUDGE_SAMPLES } from "../../definitions/schemas/dataset.ts";
 import { SPOT_CHECK_CAPS } from "../../definitions/schemas/spot-check.ts";
 import { type Statement, sql } from "../../lib/db/database.ts";
@@ -30,7 +31,7 @@ const OUTPUT_CHARS = 2000;
 const ANSWER_TOKENS = 200;
 /** Longer than all the attempts of a job take. */
 const GIVE_UP_MS = 3_600_000;
-const CLOSED_A_MINUTE = 50;
+const CLOSED_AT_ONCE = 10;
 
 /** It follows from the run alone, so a restart draws the same, and a higher percent draws the same and more. */
 function isDrawn(taskId: string, run: number, percent: number): boolean {
@@ -47,7 +48,13 @@ async function estimate([judge]: Endpoint[], { spot_check, transcript }: EndedRu
  * Stores the run as running, with its share of the day's caps, or else as skipped. That is decided before any grader
  * has run, since skipping only those that the rules pass would lower the rate. Safe to repeat.
  */
-function claim(id: string, task: TaskInfo, { spot_check, transcript }: EndedRun, usd: number): Statement[] {
+function claim(
+  id: string,
+  task: TaskInfo,
+  { spot_check, transcript }: EndedRun,
+  usd: number,
+  release: string | undefined,
+): Statement[] {
   const { usd_per_day, max_per_day, graders } = { ...SPOT_CHECK_CAPS, ...spot_check };
   const { run, version, updated_at } = transcript.task;
   const [at, subject] = [Date.parse(updated_at), subjectKey(task)];
@@ -62,6 +69,11 @@ function claim(id: string, task: TaskInfo, { spot_check, transcript }: EndedRun,
       FROM (SELECT NOT ${Number(isCapped)} OR (total(checks) < ${max_per_day} AND total(usd) + ${usd} <= ${usd_per_day}) AS fits
         FROM spot_check_spend WHERE day = ${isoDay(at)} AND tenant = ${task.tenant} AND subject = ${subject})
       WHERE ${notErased(task.id)}`,
+    ...(release
+      ? [
+          sql`INSERT OR IGNORE INTO spot_check_releases SELECT id, ${release} FROM spot_checks WHERE ${row} AND outcome IN ('claimed', 'skipped')`,
+        ]
+      : []),
     sql`INSERT INTO spot_check_spend SELECT day, tenant, subject, 1, reserved_usd FROM spot_checks
       WHERE ${row} AND outcome = 'claimed' AND ${Number(isCapped)}
       ON CONFLICT DO UPDATE SET checks = checks + 1, usd = usd + excluded.usd`,
@@ -107,7 +119,7 @@ async function gradeRun({ seq, run }: { seq: number; run: number }, context: Tas
   const judge = graders.some((each) => each.judge) ? await judgeOf(services, task.tenant, judge_model) : ok(NO_JUDGE);
   const endpoints = judge.ok ? judge.value.endpoints : [];
   const claimed = await db.batch<{ outcome: string }[]>([
-    ...claim(id, task, ended, await estimate(endpoints, ended)),
+    ...claim(id, task, ended, await estimate(endpoints, ended), releaseOfRun(context.journal, run)),
     outcome,
   ]);
   if (claimed.at(-1)?.[0]?.outcome !== "running") return;
@@ -141,15 +153,16 @@ export const spotCheckJob = defineJob<{ seq: number; run: number }>({
 });
 
 /** For the cron: runs whose job gave up, and grades that nobody gave. */
-export async function closeSpotChecks({ db }: Services): Promise<void> {
+export async function closeSpotChecks({ db }: Services): Promise<boolean> {
   const now = Date.now();
   const [, due] = await db.batch<[never, { id: string; outcome: string }]>([
     sql`DELETE FROM spot_check_spend WHERE day < ${isoDay(now - 7 * DAY_MS)}`,
-    sql`SELECT id, outcome FROM spot_checks WHERE due_at < ${now} ORDER BY due_at LIMIT ${CLOSED_A_MINUTE}`,
+    sql`SELECT id, outcome FROM spot_checks WHERE due_at < ${now} ORDER BY due_at LIMIT ${CLOSED_AT_ONCE}`,
   ]);
   await tryEach(due, ({ id, outcome }) =>
     outcome === "running"
       ? db.batch(counted(sql`id = ${id}`, finish(id, ungraded("Its grading did not end. See the Worker's logs."))))
       : expireGrades(db, gradedRun(id)),
   );
+  return due.length === CLOSED_AT_ONCE;
 }

@@ -25,14 +25,19 @@ export const spotChecksMigration: Migration = {
   ],
 };
 
+/** For the runs that came through a label. */
+export const spotReleasesMigration: Migration = {
+  id: "spot-check-releases-1",
+  statements: ["CREATE TABLE spot_check_releases (id TEXT PRIMARY KEY, release TEXT NOT NULL) WITHOUT ROWID"],
+};
+
 export function spotCheckId(taskId: string, run: number): string {
   return `spot_${taskId.slice("task_".length)}_${run}`;
 }
 
 /** Every change to rows goes through here, which keeps the metrics their sum. `rows` must select the same after it. */
 export function counted(rows: Statement, changes: Statement[]): Statement[] {
-  const from = sql`spot_checks WHERE ${rows}`;
-  return [spotCheckTotals(from, -1), ...changes, spotCheckTotals(from, 1)];
+  return [spotCheckTotals(rows, -1), ...changes, spotCheckTotals(rows, 1)];
 }
 
 export function gradedRun(id: string): Graded {
@@ -54,7 +59,8 @@ export function spotCheckNamed(name: string): Graded | undefined {
 /** Its items in the inbox go with those of trials. */
 export function eraseSpotChecks(taskId: string): Statement[] {
   return [
-    spotCheckTotals(sql`spot_checks WHERE task_id = ${taskId}`, -1),
+    spotCheckTotals(sql`task_id = ${taskId}`, -1),
+    sql`DELETE FROM spot_check_releases WHERE id IN (SELECT id FROM spot_checks WHERE task_id = ${taskId})`,
     sql`DELETE FROM spot_checks WHERE task_id = ${taskId}`,
   ];
 }

@@ -6,5 +6,5 @@ export const traces: Feature = {
   traces: { migrations: [spansMigration], recordSpans: writeSpans, eraseTask: eraseSpans },
   backup: { leaves: { traces: ["spans"] } },
   exporter: (host) => new OtlpExporter(host),
-  cron: [pruneSpans],
+  cron: [{ name: "spans", calls: 1, rounds: 20, run: pruneSpans }],
 };

@@ -2,7 +2,7 @@ import { type Statement, sql } from "../../lib/db/database.ts";
 import type { Migration } from "../../lib/db/migrate.ts";
 import { DAY_MS } from "../../lib/time.ts";
 import type { Services } from "../../runtime/ports/services.ts";
-import { notErased } from "../../runtime/store/tombstones.ts";
+import { notErased, pruneTombstones } from "../../runtime/store/tombstones.ts";
 import type { SpanRecord } from "../../runtime/views/spans.ts";
 
 /** One statement for any number of spans. Safe to repeat, and void once the task is erased. */
@@ -38,16 +38,13 @@ export const spansMigration: Migration = {
 
 const SPANS = 1000;
 
-const SPAN_ROUNDS = 20;
-
 /** Rows are stored in about the order of their times, so the old ones are found from the table's start, with no index. */
-export async function pruneSpans({ traces, settings }: Services): Promise<void> {
+export async function pruneSpans({ db, traces, settings }: Services): Promise<boolean> {
   const cutoff = Date.now() - settings.retention.traceDays * DAY_MS;
-  for (let round = 0; round < SPAN_ROUNDS; round++) {
-    const oldest = await traces.first<{ ended_at: number }>(sql`SELECT ended_at FROM spans ORDER BY rowid LIMIT 1`);
-    if (!oldest || oldest.ended_at >= cutoff) return;
-    const deleted = await traces.all(sql`
-      DELETE FROM spans WHERE rowid IN (SELECT rowid FROM spans ORDER BY rowid LIMIT ${SPANS}) AND ended_at < ${cutoff} RETURNING 1`);
-    if (deleted.length < SPANS) return;
-  }
+  const isOld = sql`(SELECT ended_at FROM spans ORDER BY rowid LIMIT 1) < ${cutoff}`;
+  const [deleted = []] = await traces.batch<unknown[]>([
+    sql`DELETE FROM spans WHERE rowid IN (SELECT rowid FROM spans ORDER BY rowid LIMIT iif(${isOld}, ${SPANS}, 0)) AND ended_at < ${cutoff} RETURNING 1`,
+    ...(traces === db ? [] : [pruneTombstones()]),
+  ]);
+  return deleted.length === SPANS;
 }

@@ -40,9 +40,8 @@ export const visitors: Feature = {
     },
   ],
   backup: { scratch: ["user_messages"] },
-  cron: [
-    async ({ db }) =>
-      void (await db.all(sql`DELETE FROM user_messages WHERE (day, user_key) IN (
-        SELECT day, user_key FROM user_messages WHERE day < ${Math.floor(Date.now() / DAY_MS)} LIMIT ${PRUNED_A_MINUTE})`)),
+  prune: () => [
+    sql`DELETE FROM user_messages WHERE (day, user_key) IN (
+        SELECT day, user_key FROM user_messages WHERE day < ${Math.floor(Date.now() / DAY_MS)} LIMIT ${PRUNED_A_MINUTE})`,
   ],
 };

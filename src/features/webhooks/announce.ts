@@ -33,7 +33,9 @@ export interface Dispatch {
 export interface Announcement {
   type: WebhookEvent;
   at: number;
-  task: JsonObject;
+  /** One of these two is set. */
+  task?: JsonObject;
+  alert?: JsonObject;
   /** What an event that is not about the task as a whole adds. */
   details?: { text: string; by?: "agent" | "staff" | "user"; item?: PendingView };
 }
@@ -131,6 +133,6 @@ export function announcementsAt(context: TaskContext, seq: number, wanted: reado
 }
 
 /** What a webhook's rule and templates see. */
-export function scopeOf({ type, task, details }: Announcement): JsonObject {
-  return { task, event: { type, ...details } as JsonObject };
+export function scopeOf({ type, task = {}, alert = {}, details }: Announcement): JsonObject {
+  return { task, alert, event: { type, ...details } as JsonObject };
 }

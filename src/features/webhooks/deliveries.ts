@@ -33,7 +33,7 @@ export interface DeliveryRow extends Omit<Delivery, "next_attempt_at" | "created
   user: string | null;
   /** Outbound: the task's event. The payload is made from the journal, and is never in D1. */
   seq: number | null;
-  /** Inbound: what arrived, kept only while the delivery has failed, so that it can be tried again. */
+  /** Inbound: what arrived, kept only while the delivery has failed, so that it can be tried again. For an alert, what is sent. */
   payload: string | null;
   next_attempt_at: number | null;
   created_at: number;
@@ -93,9 +93,9 @@ export function eraseUserDeliveries(tenant: string, user: string): Statement {
   return sql`DELETE FROM deliveries WHERE tenant = ${tenant} AND user = ${user} AND task_id IS NULL`;
 }
 
-export async function pruneDeliveries(db: Database, days: number): Promise<void> {
-  await db.all(sql`DELETE FROM deliveries WHERE rowid IN (
-    SELECT rowid FROM deliveries WHERE created_at < ${Date.now() - days * DAY_MS} LIMIT ${PRUNED_A_MINUTE})`);
+export function pruneDeliveries(days: number): Statement {
+  return sql`DELETE FROM deliveries WHERE rowid IN (
+    SELECT rowid FROM deliveries WHERE created_at < ${Date.now() - days * DAY_MS} LIMIT ${PRUNED_A_MINUTE})`;
 }
 
 type Listed = Omit<DeliveryRow, "tenant" | "user" | "seq" | "payload">;
@@ -112,7 +112,7 @@ export function deliveryView(row: Listed): Delivery {
 
 export function readDelivery(db: Database, tenant: string, id: string): Promise<DeliveryRow | undefined> {
   return db.first(sql`SELECT * FROM deliveries WHERE id = ${id} AND tenant = ${tenant}
-    AND (direction = 'inbound' OR task_id ${NOT_BEING_ERASED})`);
+    AND (direction = 'inbound' OR task_id IS NULL OR task_id ${NOT_BEING_ERASED})`);
 }
 
 /** Newest first. */
@@ -130,7 +130,7 @@ export async function listDeliveries(
     AND direction ${anyOf(deliverySchema.shape.direction.options, direction)} ${when(name, sql`AND name = ${name}`)}
     AND status ${anyOf(filter.failing ? ["failed", "pending"] : deliverySchema.shape.status.options, status)}
     ${when(filter.failing, sql`AND (status = 'failed' OR (status = 'pending' AND error IS NOT NULL))`)}
-    AND (direction = 'inbound' OR task_id ${NOT_BEING_ERASED})
+    AND (direction = 'inbound' OR task_id IS NULL OR task_id ${NOT_BEING_ERASED})
     ${when(cursor, sql`AND (created_at, id) < (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""})`)}
     ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}`);
   return toPage(rows, limit, (row) => [row.created_at, row.id], deliveryView);

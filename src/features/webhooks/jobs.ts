@@ -1,25 +1,15 @@
 import type { TaskState } from "../../core/journal/state.ts";
-import { TASK_EVENTS, type WebhookDefinition } from "../../definitions/schemas/webhook.ts";
-import { evaluate } from "../../lib/cel/expression.ts";
-import { parsePlaceholders } from "../../lib/cel/placeholders.ts";
-import { ok } from "../../lib/result.ts";
+import { TASK_EVENTS } from "../../definitions/schemas/webhook.ts";
 import type { TaskContext } from "../../runtime/ports/context.ts";
 import type { Feature } from "../../runtime/ports/feature.ts";
 import type { JobKind, QueuedJob } from "../../runtime/ports/jobs.ts";
 import { defineJob, keyAfter } from "../../runtime/ports/jobs.ts";
 import type { Announcement, Dispatch } from "./announce.ts";
-import { announcementsAt, hasKnownListeners, mayHaveNewListeners, scopeOf } from "./announce.ts";
-import { archiveWebhook, readLive, selectAnyWebhook } from "./definitions.ts";
+import { announcementsAt, hasKnownListeners, mayHaveNewListeners } from "./announce.ts";
+import { readLive, selectAnyWebhook } from "./definitions.ts";
+import { deliver, exclusion } from "./deliver.ts";
 import type { LogEntry } from "./deliveries.ts";
 import { deliveryId, logOutbound } from "./deliveries.ts";
-import { retryDelayMs } from "./retries.ts";
-import { attemptDelivery } from "./send.ts";
-
-interface Exclusion {
-  error: string;
-  /** The definition says so, and no rule is broken. */
-  isMeant: boolean;
-}
 
 const logJob = defineJob<{ entry: LogEntry }>({
   kind: "log_delivery",
@@ -73,17 +63,6 @@ function dispatchOf(
   return { id: deliveryId(task.tenant, task.id, seq, webhook, ...which), seq, webhook, event: type, attempts: 0 };
 }
 
-/** Why the webhook is not to hear of this, or null if it is. A rule that cannot decide sends nothing. */
-function exclusion({ events, when }: WebhookDefinition, announcement: Announcement): Exclusion | null {
-  if (!events.includes(announcement.type))
-    return { error: `events: It no longer lists ${announcement.type}`, isMeant: true };
-  const verdict = when ? evaluate(when, scopeOf(announcement)) : ok(true);
-  if (!verdict.ok) return { error: `when: ${verdict.problem.message}`, isMeant: false };
-  if (verdict.value === true) return null;
-  const isMeant = verdict.value === false;
-  return { error: `when: The rule gave ${isMeant ? "false" : "neither true nor false"}`, isMeant };
-}
-
 /** Finds who is to hear of an event. */
 async function announce(context: TaskContext, seq: number): Promise<QueuedJob[]> {
   const { state, services } = context;
@@ -106,12 +85,6 @@ async function announce(context: TaskContext, seq: number): Promise<QueuedJob[]>
   });
 }
 
-/** Where each task has its own address, a 410 speaks of that one alone, as GitHub's does of a deleted issue. */
-function hasOneAddress({ url }: WebhookDefinition): boolean {
-  const parts = parsePlaceholders(url);
-  return parts.ok && parts.value.every(({ kind }) => kind !== "expression");
-}
-
 /** Makes one attempt, with the webhook as it is now. Gives what follows: its log entry, and the next attempt. */
 async function sendWebhook(dispatch: Dispatch, context: TaskContext): Promise<QueuedJob[]> {
   const { state, services } = context;
@@ -122,26 +95,9 @@ async function sendWebhook(dispatch: Dispatch, context: TaskContext): Promise<Qu
   const [webhook] = dispatch.webhook
     ? await readLive(services.db, state.task.tenant, "webhooks", dispatch.webhook)
     : [];
-  if (dispatch.webhook && !webhook) {
-    const error = `The webhook '${dispatch.webhook}' is archived. PUT it again, then retry the delivery.`;
-    return [logging(state, dispatch, announcement, { status: "failed", error })];
-  }
-  const excluded = webhook && exclusion(webhook, announcement);
-  if (excluded) return [logging(state, dispatch, announcement, { status: "skipped", error: excluded.error })];
-  const { error, response_status, isFinal, retry_after_ms } = await attemptDelivery(
-    context,
-    dispatch.id,
-    announcement,
-    webhook,
-  );
-  // If this is lost, the next 410 does it.
-  if (webhook && response_status === 410 && hasOneAddress(webhook))
-    await archiveWebhook(services.db, webhook).catch(console.warn);
-
-  const tried = { ...dispatch, attempts: dispatch.attempts + 1 };
-  const delay = error === null || isFinal ? null : retryDelayMs(tried.attempts, retry_after_ms);
-  const next_attempt_at = delay === null ? null : Date.now() + delay;
-  const status = error === null ? "delivered" : delay === null ? "failed" : "pending";
-  const entry = logging(state, tried, announcement, { status, error, response_status, next_attempt_at });
-  return next_attempt_at === null ? [entry] : [entry, sending(tried, next_attempt_at)];
+  const sender = { ...context, tenant: state.task.tenant };
+  const { attempts = dispatch.attempts, ...outcome } = await deliver(sender, dispatch, announcement, webhook);
+  const tried = { ...dispatch, attempts };
+  const entry = logging(state, tried, announcement, outcome);
+  return outcome.next_attempt_at ? [entry, sending(tried, outcome.next_attempt_at)] : [entry];
 }

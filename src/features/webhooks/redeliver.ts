@@ -11,9 +11,13 @@ import { sending } from "./jobs.ts";
 async function sendAgain(services: Services, row: DeliveryRow, key: string | undefined): Promise<Result<null>> {
   const { db, env } = services;
   const { id, tenant, name, attempts, task_id, seq, event } = row;
-  if (task_id === null || seq === null) throw new Error(`The delivery ${id} names no event`);
   if (name !== null && (await readLive(db, tenant, "webhooks", name)).length === 0)
     return fail("conflict", `The webhook '${name}' is archived. PUT it again, then retry the delivery.`);
+  if (task_id === null || seq === null) {
+    // It is an alert's, and the cron sends it.
+    await db.all(logOutbound({ ...row, status: "pending", next_attempt_at: Date.now(), updated_at: Date.now() }));
+    return ok(null);
+  }
   // Older than the attempt's own entry, which may reach D1 first and must then stand.
   const updated_at = Date.now() - 1;
   const queued = sending({ id, seq, webhook: name, event: event ?? undefined, attempts });

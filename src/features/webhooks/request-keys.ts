@@ -1,4 +1,4 @@
-import { type Database, sql } from "../../lib/db/database.ts";
+import { type Database, type Statement, sql } from "../../lib/db/database.ts";
 import { randomHex } from "../../lib/random.ts";
 
 /** The table's stored name. */
@@ -23,7 +23,7 @@ export async function keyForAttempt(db: Database, digest: string, isRetry: boole
   return row?.nonce ?? nonce;
 }
 
-export async function pruneRequestKeys(db: Database): Promise<void> {
-  await db.all(sql`DELETE FROM ${REQUEST_KEYS} WHERE digest IN (
-    SELECT digest FROM ${REQUEST_KEYS} WHERE seen_at < ${Date.now() - WINDOW_MS} LIMIT ${PRUNED_A_MINUTE})`);
+export function pruneRequestKeys(): Statement {
+  return sql`DELETE FROM ${REQUEST_KEYS} WHERE digest IN (
+    SELECT digest FROM ${REQUEST_KEYS} WHERE seen_at < ${Date.now() - WINDOW_MS} LIMIT ${PRUNED_A_MINUTE})`;
 }

@@ -7,9 +7,7 @@ import { tryEach } from "../../lib/try-each.ts";
 import type { Services } from "../../runtime/ports/services.ts";
 import { fire } from "./fire.ts";
 
-const TRIGGERS_A_MINUTE = 50;
-const TIMES_A_TRIGGER = 5;
-/** If all went at once, a tick that ran out of D1 calls would finish none, and so would each tick after it. */
+/** In one round of the cron, each fires one time. */
 const AT_ONCE = 5;
 /** After a longer outage only the first missed time fires, and then those of the last hour. */
 const CATCH_UP_MS = 3_600_000;
@@ -59,31 +57,29 @@ async function advance(services: Services, due: Due, now: number): Promise<void>
     INSERT INTO schedules VALUES (${tenant}, ${name}, ${spec}, ${next ?? Number.MAX_SAFE_INTEGER})
     ON CONFLICT DO UPDATE SET spec = excluded.spec, next_at = excluded.next_at
     WHERE spec IS NOT excluded.spec OR next_at < excluded.next_at`;
-  for (let count = 0; count < TIMES_A_TRIGGER && next !== null && next <= now; count++) {
+  if (next !== null && next <= now) {
     const scheduled_at = isoTime(next);
     const fired = await fire(services, trigger, { key: scheduled_at, scope: { scheduled_at } });
-    if (!fired.ok && fired.problem.code === "storage_unavailable") break;
+    if (!fired.ok && fired.problem.code === "storage_unavailable") throw new StorageError(fired.problem.message);
     next = nextTime(trigger, Math.max(next, now - CATCH_UP_MS));
   }
   await services.db.all(save());
 }
 
 /** For the cron. */
-export async function fireSchedules(services: Services): Promise<void> {
+export async function fireSchedules(services: Services): Promise<boolean> {
   const now = Date.now();
   const [, due] = await services.db.batch<[never, Due]>([
     sql`UPDATE schedules SET spec = NULL, next_at = ${now}
       WHERE spec IS NOT NULL AND (tenant, name) NOT IN (SELECT tenant, name FROM (${scheduled}))`,
     sql`SELECT t.*, s.spec AS known_spec, s.next_at FROM (${scheduled}) t LEFT JOIN schedules s USING (tenant, name)
-      WHERE s.spec IS NOT t.spec OR s.next_at <= ${now} ORDER BY s.next_at LIMIT ${TRIGGERS_A_MINUTE}`,
+      WHERE s.spec IS NOT t.spec OR s.next_at <= ${now} ORDER BY s.next_at LIMIT ${AT_ONCE}`,
   ]);
-  await tryEach(
-    due,
-    (each) =>
-      advance(services, each, now).catch(async (error: unknown) => {
-        if (!(error instanceof StorageError)) await stopIfUnsound(services, each);
-        throw error;
-      }),
-    AT_ONCE,
+  await tryEach(due, (each) =>
+    advance(services, each, now).catch(async (error: unknown) => {
+      if (!(error instanceof StorageError)) await stopIfUnsound(services, each);
+      throw error;
+    }),
   );
+  return due.length > 0;
 }

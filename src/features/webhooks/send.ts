@@ -26,9 +26,12 @@ interface Outcome {
   retry_after_ms?: number;
 }
 
+/** An alert's has no `state`. */
+export type Sender = Pick<TaskContext, "services" | "vault"> & Partial<Pick<TaskContext, "state">> & { tenant: string };
+
 /** A task's `webhook_url` comes from a key that may only run tasks, so it is never a template. */
-async function ownTarget({ state, services, vault }: TaskContext): Promise<Result<Target>> {
-  const url = state.task.webhook_url ?? "";
+async function ownTarget({ state, services, vault }: Sender): Promise<Result<Target>> {
+  const url = state?.task.webhook_url ?? "";
   const complaint = checkUrl(url, services.settings.allowPrivate);
   if (complaint) return fail("invalid_url", complaint);
   const opened = await vault();
@@ -39,15 +42,16 @@ async function ownTarget({ state, services, vault }: TaskContext): Promise<Resul
 
 const NO_GRANT = fail("no_grant", "A webhook uses no user's grant. Give it a connection of type client_credentials.");
 
-async function targetOf(context: TaskContext, webhook: WebhookDefinition, scope: Scope): Promise<Result<Target>> {
+async function targetOf(context: Sender, webhook: WebhookDefinition, scope: Scope): Promise<Result<Target>> {
   const target = await resolveTarget(context, webhook, scope);
-  const holder = { tenant: context.state.task.tenant, connection: webhook.connection, user: NO_GRANT };
+  const holder = { tenant: context.tenant, connection: webhook.connection, user: NO_GRANT };
   return target.ok ? withToken(context.services, target.value, holder) : target;
 }
 
 function bodyOf(announcement: Announcement, webhook: WebhookDefinition | undefined): Result<string> {
-  const { type, at, task, details } = announcement;
-  if (webhook?.body === undefined) return ok(JSON.stringify({ type, timestamp: isoTime(at), data: task, ...details }));
+  const { type, at, task, alert, details } = announcement;
+  if (webhook?.body === undefined)
+    return ok(JSON.stringify({ type, timestamp: isoTime(at), data: task ?? alert, ...details }));
   const body = renderRequest(webhook.body, scopeOf(announcement));
   return body.ok ? ok(asText(body.value).toWellFormed()) : body;
 }
@@ -85,7 +89,7 @@ async function judge(response: Response, rule: string | undefined, quote: (text:
 }
 
 export async function attemptDelivery(
-  context: TaskContext,
+  context: Sender,
   id: string,
   announcement: Announcement,
   webhook: WebhookDefinition | undefined,

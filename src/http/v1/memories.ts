@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { tenantModels } from "../../adapters/catalog/tenant-models.ts";
 import { halfLifeDays, jsonObject, text } from "../../definitions/schemas/fields.ts";
 import { getMemory, historyOf, listMemories, searchMemories } from "../../features/memory/read.ts";
 import { scorePartsSchema } from "../../features/memory/search/ranking.ts";
 import { kindSchema, MAX_TEXT_CHARS, memorySchema, statusSchema } from "../../features/memory/store/memory.ts";
 import { addMemories, changeMemory } from "../../features/memory/write.ts";
+import { withTenantModels } from "../../features/usage/outside.ts";
 import { toPage } from "../../lib/page.ts";
 import { found, must } from "../common/errors.ts";
 import { idempotencyKeyOf, longPageQuery, pageOf, pageQuery, type Route, route } from "../common/route.ts";
@@ -73,8 +73,9 @@ export const memoryRoutes: Route[] = [
     async handle(input) {
       const { services, body } = input;
       const scope = scopeOf(input, body);
-      const models = await tenantModels(services, scope.tenant);
-      return { data: await searchMemories(services.db, scope, body, models.ok ? models.value.embed : null) };
+      return withTenantModels(services, scope.tenant, "search", async (models) => ({
+        data: await searchMemories(services.db, scope, body, models.ok ? models.value.embed : null),
+      }));
     },
   }),
   route({

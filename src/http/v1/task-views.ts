@@ -19,6 +19,7 @@ import {
 } from "../../definitions/api/task.ts";
 import { json, jsonObject } from "../../definitions/schemas/fields.ts";
 import { inboxOf } from "../../features/evals/people.ts";
+import { isSearch, searchTasks } from "../../features/search/search.ts";
 import { otlpRequest } from "../../features/traces/otlp.ts";
 import { encodeCursor, type Page } from "../../lib/page.ts";
 import type { Result } from "../../lib/result.ts";
@@ -30,11 +31,13 @@ import { treeSpans } from "../../runtime/views/trace.ts";
 import type { TraceContext } from "../../runtime/views/trace-context.ts";
 import { treePage } from "../../runtime/views/trace-pages.ts";
 import type { Incoming } from "../common/auth.ts";
-import { found } from "../common/errors.ts";
+import { ApiError, found, must } from "../common/errors.ts";
 import { streamReply } from "../common/replies.ts";
 import { pageOf, pageQuery, type Route, route } from "../common/route.ts";
 import { awaitRest, onTask, shownTo, taskParams, waitQuery } from "../common/task-calls.ts";
 import { parse } from "../common/validate.ts";
+import { traceFilters } from "../operating/metrics.ts";
+import { isInOrder, OUT_OF_ORDER, periodFields } from "../operating/period.ts";
 
 const reading = { method: "GET", scopes: ["read"] } as const;
 const seq = z.coerce.number().int().min(0);
@@ -100,21 +103,38 @@ export const taskViewRoutes: Route[] = [
     path: "/v1/tasks",
     operation: "listTasks",
     summary: "List tasks, newest first. A status here may lag by a few seconds",
-    query: pageQuery.extend({
-      status: statusSchema.optional(),
-      agent: z.string().min(1).optional(),
-      workflow: z.string().min(1).optional(),
-      user: z.string().min(1).optional(),
-      parent: z.string().min(1).optional(),
-      top_level: z.stringbool().default(false).meta({ description: "Leaves out children and the trials of evals" }),
-      failed_tools: z.stringbool().default(false).meta({ description: "Only tasks with a call that did not succeed" }),
-      takeover: z.stringbool().default(false).meta({ description: "Only conversations that a person holds" }),
-    }),
+    query: pageQuery
+      .extend({
+        status: statusSchema.optional(),
+        agent: z.string().min(1).optional(),
+        workflow: z.string().min(1).optional(),
+        user: z.string().min(1).optional(),
+        parent: z.string().min(1).optional(),
+        top_level: z.stringbool().default(false).meta({ description: "Leaves out children and the trials of evals" }),
+        failed_tools: z
+          .stringbool()
+          .default(false)
+          .meta({ description: "Only tasks with a call that did not succeed" }),
+        takeover: z.stringbool().default(false).meta({ description: "Only conversations that a person holds" }),
+        q: z
+          .string()
+          .max(300)
+          .optional()
+          .meta({ description: "Words and ids that users, the agent or tools said. A task must have them all" }),
+        ...traceFilters,
+        ...periodFields,
+      })
+      .refine(isInOrder, OUT_OF_ORDER),
     token: "user",
     response: pageOf(z.union([summarySchema, ownSummarySchema])),
     async handle({ services: { db }, caller, query }) {
-      if (caller.kind !== "user_token") return listTasks(db, caller.tenant, query);
-      const { limit, cursor, agent, status } = query;
+      if (caller.kind !== "user_token")
+        return isSearch(query)
+          ? must(await searchTasks(db, caller.tenant, query))
+          : listTasks(db, caller.tenant, query);
+      // A search would tell a user what tools have said, which they may not read.
+      if (isSearch(query)) throw new ApiError("forbidden", "A search needs a key with the scope read.");
+      const { limit, cursor, agent, status, since, until } = query;
       const page = await listTasks(db, caller.tenant, {
         limit,
         cursor,
@@ -122,6 +142,8 @@ export const taskViewRoutes: Route[] = [
         status,
         user: caller.user,
         by_token: true,
+        since,
+        until,
       });
       return { ...page, data: page.data.map((summary) => ownSummarySchema.parse(summary)) };
     },

@@ -1,4 +1,5 @@
 import { messageOf } from "../result.ts";
+import { noteCall } from "./call-count.ts";
 import { storageFault } from "./faults.ts";
 import type { Migration } from "./migrate.ts";
 import { migrate } from "./migrate.ts";
@@ -74,6 +75,7 @@ export class Database {
         await migrate(this.#d1, this.#migrations, this.#binding);
         migrated.set(this.#d1, this.#migrations);
       }
+      noteCall();
       const prepared = statements.map(({ text, params }) => this.#d1.prepare(text).bind(...params));
       const [first] = prepared;
       const outcomes = first && prepared.length === 1 ? [await first.all()] : await this.#d1.batch(prepared);

@@ -1,4 +1,5 @@
-import { catalogOf, pin, requirePrices } from "../../adapters/catalog/pin.ts";
+import { catalogOf, requirePrices } from "../../adapters/catalog/pin.ts";
+import { pin } from "../../adapters/catalog/pin-run.ts";
 import { missingSetting, OPENAI_URL } from "../../adapters/deployment/settings.ts";
 import { checklist } from "../../adapters/tools/builtins/checklist.ts";
 import { listFiles, readFile, writeFile } from "../../adapters/tools/builtins/files.ts";
@@ -48,13 +49,14 @@ export async function pinFor(services: Services, task: TaskInfo, frozen?: Frozen
     services,
     linkOf(task),
     frozen ?? task.trial?.frozen,
+    task.fork || task.trial ? undefined : (task.user ?? task.id),
   );
   return pinned.ok ? ok(tailored(services, pinned.value, task)) : pinned;
 }
 
 /** Whether a run may begin with these definitions: its settings are there, its limits can be kept, and it has its share of a budget. */
 export async function admit(
-  { db, settings }: Services,
+  { db, settings, features }: Services,
   task: TaskInfo,
   definitions: Pinned,
   start: Start,
@@ -74,6 +76,8 @@ export async function admit(
   const priced = requirePrices(definitions, limits, subject.budget);
   if (!priced.ok) return priced;
   const reserved = await reserveFirst(db, task, definitions, start);
+  if (!reserved.ok && !start.failsRun && !task.fork)
+    await db.batch(features.flatMap((feature) => feature.recordRefusal?.(task, definitions) ?? [])).catch(console.warn);
   return reserved.ok ? ok({ definitions, limits, reserved_usd: reserved.value }) : reserved;
 }
 
@@ -104,5 +108,5 @@ export function admitFirst(
   const [first] = state.inbox;
   const check = (definitions: Pinned): Failure | null =>
     state.task.lineage && first?.seq === state.goal_seq ? checkInput(definitions, first.input) : null;
-  return admitLatest(services, state.task, { now, state, input: first?.input, frozen, check });
+  return admitLatest(services, state.task, { now, state, input: first?.input, frozen, check, failsRun: true });
 }

@@ -19,6 +19,8 @@ export interface Start {
   now: number;
   state?: TaskState;
   input?: Json;
+  /** A refusal is recorded as the run's failure, and is counted as that. */
+  failsRun?: true;
 }
 
 /** The cost of the run's first prompt, and of that request at its likely worst. A workflow makes none of its own. */

@@ -1,7 +1,11 @@
 import { fail, ok, type Result } from "../../lib/result.ts";
+import { DAY_MS } from "../../lib/time.ts";
 import type { KeyValueStore } from "../ports/platform.ts";
 import { STORAGE_KEYS } from "../ports/platform.ts";
 import type { Idempotency } from "../ports/task-object.ts";
+
+/** No copy of a request comes so late. D1's tombstone must go well before, since the task's id can then be used again. */
+const TOMBSTONE_MS = 30 * DAY_MS;
 
 /** The requests that a task has carried out, by idempotency key, and its tombstone once it is erased. */
 export class IdempotencyRecords {
@@ -29,6 +33,17 @@ export class IdempotencyRecords {
   replaceWithTombstone(now: number): void {
     for (const [key] of [...this.#kv.list()]) this.#kv.delete(key);
     this.#kv.put(STORAGE_KEYS.tombstone, now);
+    this.#kv.put(STORAGE_KEYS.tombstoneExpiry, now + TOMBSTONE_MS);
+  }
+
+  /** When the tombstone may go, or null if there is none or it must stay. */
+  tombstoneExpiry(): number | null {
+    return this.#kv.get<number>(STORAGE_KEYS.tombstoneExpiry) ?? null;
+  }
+
+  /** A conversation's next task is found only by passing this one's tombstone. */
+  keepTombstone(): void {
+    this.#kv.delete(STORAGE_KEYS.tombstoneExpiry);
   }
 
   isErased(): boolean {

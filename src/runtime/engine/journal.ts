@@ -81,6 +81,11 @@ export class Journal implements JournalReader {
     for (const [key, value] of kept) kv.put(key, value);
   }
 
+  /** Leaves the object as if it had never been used. */
+  async vanish(): Promise<void> {
+    await this.#storage.deleteAll?.();
+  }
+
   after(seq: number): Iterable<Recorded> {
     return this.#scan(seq, null);
   }

@@ -20,14 +20,16 @@ import { fail, ok } from "../../lib/result.ts";
 import type { Clock } from "../../lib/timers.ts";
 import { planCommand, planCreation } from "../commands/plan.ts";
 import { planTeamMessage } from "../commands/team-messages.ts";
+import { takeTurns } from "../cron/turns.ts";
 import { localFiles } from "../files/access.ts";
 import type { Command, Creation } from "../ports/commands.ts";
+import type { Turn as CronTurn, TurnsLeft } from "../ports/cron.ts";
 import type { QueuedJob } from "../ports/jobs.ts";
 import type { KeyValueStore, Platform } from "../ports/platform.ts";
 import { STORAGE_KEYS } from "../ports/platform.ts";
 import type { Services } from "../ports/services.ts";
 import type { Accepted, Idempotency, TaskObject } from "../ports/task-object.ts";
-import { RPC } from "../ports/task-object.ts";
+import { CONVERSATION_KEY, RPC } from "../ports/task-object.ts";
 import type { IndexEntry } from "../store/task-index.ts";
 import { indexEntry } from "../store/task-index.ts";
 import type { ShownEvent } from "../views/audience.ts";
@@ -70,8 +72,31 @@ export class TaskService implements TaskObject {
     this.#records = new IdempotencyRecords(this.#kv);
   }
 
-  alarm(): Promise<void> {
-    return this.#engine.alarm();
+  async alarm(): Promise<void> {
+    await this.#engine.alarm();
+    await this.#expireTombstone();
+  }
+
+  /** An object is billed while it stores anything. */
+  async #expireTombstone(): Promise<void> {
+    const expiry = this.#engine.journal.state() ? null : this.#records.tombstoneExpiry();
+    if (expiry === null || !this.#engine.isOutboxEmpty) return;
+    if (this.#clock.now() < expiry) this.#engine.arm(expiry);
+    else await this.#engine.journal.vanish();
+  }
+
+  async #eraseFreePages(): Promise<void> {
+    this.#engine.journal.eraseFreePages();
+    await this.#expireTombstone();
+  }
+
+  async catchUp(): Promise<void> {
+    const engine = this.#engine;
+    if (engine.journal.state() && !engine.isDriving && engine.d1.dueAt() !== null) engine.arm(this.#clock.now());
+  }
+
+  takeTurns(turns: CronTurn[]): Promise<TurnsLeft> {
+    return takeTurns(this.#engine.services, turns);
   }
 
   async submit(command: Creation | Command, idempotency: Idempotency): Promise<Result<Accepted>> {
@@ -240,7 +265,7 @@ export class TaskService implements TaskObject {
     if (exists || (options.evenIfAbsent && !this.#records.isErased()))
       engine.erase(() => this.#records.replaceWithTombstone(this.#clock.now()));
     else if (engine.isOutboxEmpty) {
-      if (this.#records.isErased()) engine.journal.eraseFreePages();
+      if (this.#records.isErased()) await this.#eraseFreePages();
       return noTask();
     }
     // The cron repeats this call until it succeeds, which makes up for a lost alarm.
@@ -252,7 +277,7 @@ export class TaskService implements TaskObject {
     while (engine.d1.dueAt() === null && !engine.isOutboxEmpty && this.#clock.now() < until)
       await engine.changes.next(until);
     if (engine.isOutboxEmpty) {
-      engine.journal.eraseFreePages();
+      await this.#eraseFreePages();
       return ok(null);
     }
     return fail(
@@ -278,6 +303,7 @@ export class TaskService implements TaskObject {
   #replay({ type }: Creation | Command, idempotency: Idempotency): Result<Accepted> | null {
     if (!this.#engine.journal.state()) {
       if (type !== "create") return noTask();
+      if (idempotency.key === CONVERSATION_KEY && this.#records.isErased()) this.#records.keepTombstone();
       return this.#records.isErased()
         ? fail("conflict", "The task that this Idempotency-Key made has been erased. Use a new key.")
         : null;

@@ -1,5 +1,6 @@
 import { dueAt } from "../../core/decide.ts";
 import type { TaskState } from "../../core/journal/state.ts";
+import { statusOf } from "../../core/journal/statechart.ts";
 import { earliest } from "../../core/run/effects.ts";
 import type { Statement } from "../../lib/db/database.ts";
 import { messageOf } from "../../lib/result.ts";
@@ -14,11 +15,14 @@ import { COUNTED_EVENTS, countEvent, newRunCounters, type RunCounters, withAllSu
 import { SPAN_EVENTS, type SpanRecord, spanRecord } from "../views/spans.ts";
 import { taskErasure } from "./erasure.ts";
 import type { JobQueue } from "./queue.ts";
+import { stretchAfter } from "./stretch.ts";
 
 const SPANS_A_BATCH = 200;
 const READ_EVENTS = [...new Set([...SPAN_EVENTS, ...COUNTED_EVENTS])];
 /** How long a running task's events wait, to be sent together. A task that comes to rest is sent at once. */
 const GATHER_MS = 3000;
+/** The same for search and usage, which write more rows. */
+const STRETCH_MS = 30_000;
 const MAX_BACKOFF_MS = 3_600_000;
 
 /** The stored name of the counters in `Progress`. */
@@ -27,6 +31,8 @@ const COUNTERS_FIELD = "tally";
 interface Progress {
   /** D1 has everything up to this event. */
   delivered: number;
+  /** Search and usage have everything up to this event, as of that time. A task of format 1 begins with neither. */
+  stretched?: { through: number; at: number };
   failures: number;
   retry_at: number;
   /** The id of an erased task whose rows are still in D1. */
@@ -37,6 +43,7 @@ interface Progress {
 
 interface Sent {
   through: number;
+  stretched: Progress["stretched"];
   /** Those whose condition held. */
   jobs: QueuedJob[];
 }
@@ -103,8 +110,9 @@ export class D1Sync {
 
   /** When it should next be flushed, or null when D1 and every exporter have everything. */
   dueAt(): number | null {
-    const { delivered, retry_at, erasing } = this.#progress();
-    const behind = erasing !== undefined || delivered < (this.#journal.state()?.seq ?? 0);
+    const progress = this.#progress();
+    const { retry_at, erasing } = progress;
+    const behind = erasing !== undefined || this.#isBehind(progress);
     const due = earliest(behind ? retry_at : null, ...this.#exporters.map((exporter) => exporter.dueAt()));
     return due === null ? null : Math.max(due, this.#clock.now() + (this.isFlushing ? GATHER_MS : 0));
   }
@@ -142,47 +150,72 @@ export class D1Sync {
     return this.#flushing;
   }
 
+  /** A running task's stretch goes with one of its other batches, and needs no alarm of its own. */
+  #isBehind({ delivered, stretched }: Progress): boolean {
+    const state = this.#journal.state();
+    if (!state) return false;
+    return delivered < state.seq || (statusOf(state.phase) !== "running" && (stretched?.through ?? 0) < state.seq);
+  }
+
   #progress(): Progress {
     return this.#kv.get<Progress>(STORAGE_KEYS.d1Cursor) ?? { delivered: 0, failures: 0, retry_at: 0 };
   }
 
   async #deliver(): Promise<void> {
     const { db, traces } = this.#services;
-    const { delivered, erasing, [COUNTERS_FIELD]: stored = newRunCounters() } = this.#progress();
+    const progress = this.#progress();
+    const { erasing, [COUNTERS_FIELD]: stored = newRunCounters() } = progress;
     const counters = withAllSums(stored);
     const state = this.#journal.state();
     const { isRowOutdated } = this;
     this.#rowAwaitsJobs = this.#jobs.dueAt() !== null;
     this.#rowLacksJobs = false;
-    let [through, jobs]: [number, QueuedJob[]] = [0, []];
+    let sent: Sent = { through: 0, stretched: undefined, jobs: [] };
     const erasure = erasing !== undefined && taskErasure(this.#services, erasing);
     if (erasure) await Promise.all([db.batch(erasure.db), traces.batch(erasure.traces)]);
-    else if (state && (delivered < state.seq || isRowOutdated))
-      ({ through, jobs } = await this.#send(state, delivered, counters));
+    else if (state && (this.#isBehind(progress) || isRowOutdated)) sent = await this.#send(state, progress, counters);
     else return;
     // An erasure that was queued during the call is still to be sent.
     if (this.#progress().erasing !== erasing) return;
-    this.#kv.put(STORAGE_KEYS.d1Cursor, { delivered: through, failures: 0, retry_at: 0, [COUNTERS_FIELD]: counters });
+    const { through, stretched, jobs } = sent;
+    this.#kv.put(STORAGE_KEYS.d1Cursor, {
+      delivered: through,
+      stretched,
+      failures: 0,
+      retry_at: 0,
+      [COUNTERS_FIELD]: counters,
+    });
     this.#jobs.enqueue(jobs);
     this.#rowLacksJobs = jobs.length > 0;
   }
 
-  async #send(state: TaskState, after: number, counters: RunCounters): Promise<Sent> {
+  async #send(
+    state: TaskState,
+    { delivered: after, stretched: before }: Progress,
+    counters: RunCounters,
+  ): Promise<Sent> {
     const { db, traces, features } = this.#services;
     const records: SpanRecord[] = [];
     const runs: Statement[] = [];
     const conditional: ConditionalJob[] = [];
     let through = state.seq;
     for (const event of this.#journal.ofType(READ_EVENTS, Math.max(after, state.origin_seq))) {
-      const ended = countEvent(counters, event);
+      const record = spanRecord(event, state.task);
+      const ended = countEvent(counters, event, record);
       if (ended && !state.task.trial && !state.task.fork)
         runs.push(...features.flatMap((feature) => feature.recordRun?.(state.task, ended) ?? []));
       conditional.push(...features.flatMap((feature) => feature.conditionalJob?.(event, state, this.#journal) ?? []));
-      const record = spanRecord(event, state.task);
       if (!record || records.push(record) < SPANS_A_BATCH) continue;
       through = event.seq;
       break;
     }
+    const [now, isRunning] = [this.#clock.now(), statusOf(state.phase) === "running"];
+    const cursor = before?.through ?? 0;
+    const isDue = cursor < state.seq && (!isRunning || now >= (before?.at ?? state.created_at) + STRETCH_MS);
+    const stretch = isDue ? stretchAfter(state, this.#journal, cursor) : undefined;
+    if (stretch) runs.push(...features.flatMap((feature) => feature.recordEvents?.(stretch) ?? []));
+    const stretched = stretch ? { through: stretch.through, at: now } : before;
+    const hasMore = through < state.seq || (!isRunning && (stretched?.through ?? 0) < state.seq);
     const spans =
       records.length > 0 ? features.flatMap((feature) => feature.traces?.recordSpans(state.task, records) ?? []) : [];
     // The row stays due while spans remain to be sent, so that the sweep covers a lost alarm here too.
@@ -197,12 +230,12 @@ export class D1Sync {
       const rows = (await db.batch([...statements, ...conditional.map(({ condition }) => condition)])).slice(
         statements.length,
       );
-      return { through, jobs: conditional.filter((_, at) => rows[at]?.length).map(({ job }) => job) };
+      return { through, stretched, jobs: conditional.filter((_, at) => rows[at]?.length).map(({ job }) => job) };
     };
 
-    if (traces === db || spans.length === 0) return write([...spans, ...runs, ...index(through < state.seq)]);
+    if (traces === db || spans.length === 0) return write([...spans, ...runs, ...index(hasMore)]);
     const [sent] = await Promise.allSettled([traces.batch(spans)]);
-    const written = await write([...runs, ...index(sent.status === "rejected" || through < state.seq)]);
+    const written = await write([...runs, ...index(sent.status === "rejected" || hasMore)]);
     if (sent.status === "rejected") throw sent.reason;
     return written;
   }

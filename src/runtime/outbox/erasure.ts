@@ -3,9 +3,10 @@ import type { Services } from "../ports/services.ts";
 import { tombstone } from "../store/tombstones.ts";
 
 /** What erases a task from each database, in one batch for each. */
-export function taskErasure({ features }: Services, id: string): { db: Statement[]; traces: Statement[] } {
+export function taskErasure(services: Services, id: string): { db: Statement[]; traces: Statement[] } {
+  const { features } = services;
   return {
-    db: [tombstone(id), ...features.flatMap((feature) => feature.eraseTask?.(id) ?? [])],
+    db: [tombstone(id), ...features.flatMap((feature) => feature.eraseTask?.(id, services) ?? [])],
     traces: [tombstone(id), ...features.flatMap((feature) => feature.traces?.eraseTask(id) ?? [])],
   };
 }

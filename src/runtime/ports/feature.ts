@@ -2,7 +2,7 @@ import type { z } from "zod";
 import type { Builtin } from "../../adapters/tools/common/context.ts";
 import type { Endpoint } from "../../core/journal/endpoint.ts";
 import type { EventOf, Recalled, Recorded, TaskInfo } from "../../core/journal/events.ts";
-import type { Definitions } from "../../core/journal/pinned.ts";
+import type { Definitions, Pinned } from "../../core/journal/pinned.ts";
 import type { JournalReader } from "../../core/journal/reader.ts";
 import type { TaskState } from "../../core/journal/state.ts";
 import type { Tool } from "../../definitions/tools/index.ts";
@@ -14,6 +14,7 @@ import type { RunSummary } from "../views/run-counters.ts";
 import type { SpanRecord } from "../views/spans.ts";
 import type { Backup } from "./backup.ts";
 import type { EffectContext } from "./context.ts";
+import type { CronJob } from "./cron.ts";
 import type { JobKind, QueuedJob } from "./jobs.ts";
 import type { KeyValueStore } from "./platform.ts";
 import type { Services } from "./services.ts";
@@ -42,6 +43,14 @@ export interface ExporterHost {
   journal: JournalReader & { state(): TaskState | null };
   kv: KeyValueStore;
   clock: Clock;
+}
+
+/** Events that follow one another in a task's journal. `through` is the last. */
+export interface Stretch {
+  state: TaskState;
+  journal: JournalReader;
+  events: Recorded[];
+  through: number;
 }
 
 export interface ConditionalJob {
@@ -74,8 +83,13 @@ export interface Feature {
   jobs?: JobKind[];
   /** Asked of each event that D1 is told of. The job is queued if the query gives a row, and costs no call of its own. */
   conditionalJob?(event: Recorded, state: TaskState, journal: JournalReader): ConditionalJob | null;
-  /** Run every minute. Each does a bounded amount, and leaves the rest for the next minute. */
-  cron?: ((services: Services) => Promise<void>)[];
+  cron?: CronJob[];
+  /** Deletes a bounded number of rows that have expired. Those of all features run in one batch, every minute. */
+  prune?(services: Services): Statement[];
+  /** Written in one batch with the task's index row, and possibly again, in a longer stretch. */
+  recordEvents?(stretch: Stretch): Statement[];
+  /** A budget has kept a run from starting, so no journal tells of it. */
+  recordRefusal?(task: TaskInfo, definitions: Pinned): Statement[];
   /** Written in one batch with the task's index row, and possibly more than once. */
   recordRun?(task: TaskInfo, run: RunSummary): Statement[];
   /** Its tables in the database of traces, which is TRACES_DB where that is bound. */
@@ -89,7 +103,7 @@ export interface Feature {
   /** What it holds of a user, by the field of the export. */
   userData?: Record<string, UserData>;
   /** The statements of all features run in one batch. */
-  eraseTask?(id: string): Statement[];
+  eraseTask?(id: string, services: Services): Statement[];
   /** The statements of all features run in one batch, once the user's tasks are erased. */
   eraseUser?(user: UserAddress): Statement[];
 }

@@ -22,7 +22,7 @@ export interface Storage {
   transactionSync(write: () => void): void;
   /** Resolves once all writes so far are on disk. */
   sync(): Promise<void>;
-  /** Replaces the database with an empty one. Needed where deleted rows stay in the file's free pages. */
+  /** Replaces the database with an empty one, which is not billed. Needed where deleted rows stay in the file's free pages. */
   deleteAll?(): Promise<void>;
 }
 
@@ -41,5 +41,6 @@ export const STORAGE_KEYS = {
   d1Cursor: "outbox",
   exportCursor: "export",
   tombstone: "erased",
+  tombstoneExpiry: "erased_until",
   revivals: "revivals",
 } as const;

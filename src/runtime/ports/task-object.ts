@@ -17,6 +17,7 @@ import type { Trace } from "../views/trace.ts";
 import type { TracePart } from "../views/trace-pages.ts";
 import type { Transcript } from "../views/transcript.ts";
 import type { Command, Creation } from "./commands.ts";
+import type { Turn as CronTurn, TurnsLeft } from "./cron.ts";
 import type { QueuedJob } from "./jobs.ts";
 
 /** An Idempotency-Key, and a digest of the route and body that came with it. */
@@ -24,6 +25,9 @@ export interface Idempotency {
   key: string;
   digest: string;
 }
+
+/** The key under which every message of a conversation offers to create its task. */
+export const CONVERSATION_KEY = "first";
 
 export interface Accepted {
   task: TaskView;
@@ -86,6 +90,10 @@ export interface TaskObject {
   /** `evenIfAbsent` leaves a tombstone for a child whose first message may still be on its way. */
   erase(options?: { evenIfAbsent?: boolean }): Promise<Result<null>>;
   wake(): Promise<IndexEntry | null>;
+  /** Has it send D1 what D1 lacks, if anything. */
+  catchUp(): Promise<void>;
+  /** For the object that is no task: goes on with the cron's jobs. */
+  takeTurns(turns: CronTurn[]): Promise<TurnsLeft>;
 }
 
 const ATTEMPTS = 3;

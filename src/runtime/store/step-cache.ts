@@ -29,8 +29,6 @@ export function eraseCached(taskId: string): Statement {
   return sql`DELETE FROM step_cache WHERE task_id = ${taskId}`;
 }
 
-export async function pruneCache(db: Database): Promise<void> {
-  await db.all(
-    sql`DELETE FROM step_cache WHERE rowid IN (SELECT rowid FROM step_cache WHERE expires_at < ${Date.now()} LIMIT ${PRUNED_AT_ONCE})`,
-  );
+export function pruneCache(): Statement {
+  return sql`DELETE FROM step_cache WHERE rowid IN (SELECT rowid FROM step_cache WHERE expires_at < ${Date.now()} LIMIT ${PRUNED_AT_ONCE})`;
 }

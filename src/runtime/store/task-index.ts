@@ -122,6 +122,9 @@ export interface TaskFilter extends PageRequest {
   takeover?: boolean;
   /** Only those that a user's token started. */
   by_token?: boolean;
+  /** By when they were created. Both ends count. */
+  since?: number;
+  until?: number;
 }
 
 interface ListedRow {
@@ -154,16 +157,24 @@ function narrowest(
   return sql`tasks INDEXED BY tasks_unfinished WHERE status NOT IN ('running', 'completed') AND`;
 }
 
-/** Newest first. */
-export async function listTasks(db: Database, tenant: string, filter: TaskFilter): Promise<Page<TaskSummary>> {
-  const { status, user = null, parent = null, limit, cursor } = filter;
-  const rows = await db.all<ListedRow>(sql`
-    SELECT id, created_at, summary AS json FROM ${narrowest(filter, tenant)} tenant = ${tenant}
-    AND status ${anyOf(statusSchema.options, status)} AND is_top ${anyOf([1, 0], filter.top_level ? 1 : null)} AND id ${NOT_BEING_ERASED}
+/** The filter as a condition on `tasks`, apart from the tenant and `takeover`. */
+export function matching(filter: TaskFilter): Statement {
+  const { status, user = null, parent = null, since = null, until = null } = filter;
+  return sql`status ${anyOf(statusSchema.options, status)} AND is_top ${anyOf([1, 0], filter.top_level ? 1 : null)} AND id ${NOT_BEING_ERASED}
     ${when(filter.agent ?? filter.workflow, sql`AND subject = ${subjectKey(filter)}`)}
     ${when(user, sql`AND user = ${user}`)} ${when(parent, sql`AND parent_id = ${parent}`)}
+    ${when(since !== null, sql`AND created_at >= ${since}`)} ${when(until !== null, sql`AND created_at <= ${until}`)}
     ${when(filter.failed_tools, sql`AND summary ->> 'failed_tools' IS NOT NULL`)}
-    ${when(filter.by_token, sql`AND summary -> 'chat_id' IS NOT NULL`)}
+    ${when(filter.by_token, sql`AND summary -> 'chat_id' IS NOT NULL`)}`;
+}
+
+/** Newest first. */
+export async function listTasks(db: Database, tenant: string, filter: TaskFilter): Promise<Page<TaskSummary>> {
+  const { limit, cursor, until } = filter;
+  // The cursor is the nearer bound, and the index must be entered there.
+  const bounded = { ...filter, until: cursor && Number(cursor[0]) <= (until ?? 0) ? undefined : until };
+  const rows = await db.all<ListedRow>(sql`
+    SELECT id, created_at, summary AS json FROM ${narrowest(filter, tenant)} tenant = ${tenant} AND ${matching(bounded)}
     ${when(cursor, sql`AND (created_at, id) < (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""})`)}
     ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}`);
   return pageOf(rows, limit);

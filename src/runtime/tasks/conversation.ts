@@ -1,7 +1,7 @@
 import type { Caller } from "../../adapters/access/caller.ts";
 import { fail, type Result } from "../../lib/result.ts";
 import type { Services } from "../ports/services.ts";
-import { type Accepted, withTask } from "../ports/task-object.ts";
+import { type Accepted, CONVERSATION_KEY, withTask } from "../ports/task-object.ts";
 import { eraseIfQueued } from "./erase.ts";
 import { type Sent, sendMessage, startTask, type TaskRequest } from "./start.ts";
 
@@ -27,7 +27,7 @@ export async function converse(
   const offer = async (id: string): Promise<Result<Accepted>> =>
     onlyContinues && (await withTask(services.env, caller.tenant, id, (task) => task.presence())) === "absent"
       ? fail("not_found", "This conversation has not begun.")
-      : startTask(services, caller, { ...request, id }, { key: "first", digest: key });
+      : startTask(services, caller, { ...request, id }, { key: CONVERSATION_KEY, digest: key });
   for (let generation = 0; ; generation++) {
     const id = idOf(generation);
     const [started] = await Promise.all([offer(id), eraseIfQueued(services, id)]);

@@ -12,6 +12,8 @@ import {
 import { eraseReservation } from "../store/reservations.ts";
 import { eraseCached, pruneCache, writeCached } from "../store/step-cache.ts";
 import { eraseIndex } from "../store/task-index.ts";
+import { pruneTombstones } from "../store/tombstones.ts";
+import { catchUp, catchUpMigration } from "./catch-up.ts";
 import { exportedTasks } from "./export.ts";
 import { sweep } from "./sweep.ts";
 
@@ -30,7 +32,14 @@ const cacheJob = defineJob<{ seq: number }>({
 
 /** The runtime's own rows in D1. They are migrated, exported and erased through the same ports as a feature's. */
 export const taskRows: Feature = {
-  migrations: [tasksMigration, stepCacheMigration, taskErasuresMigration, reservationsMigration, taskFailuresMigration],
+  migrations: [
+    tasksMigration,
+    stepCacheMigration,
+    taskErasuresMigration,
+    reservationsMigration,
+    taskFailuresMigration,
+    catchUpMigration,
+  ],
   backup: {
     leaves: {
       "tasks, with their files and open approvals": [
@@ -45,7 +54,8 @@ export const taskRows: Feature = {
     scratch: ["step_cache", "bookmarks"],
   },
   jobs: [cacheJob],
-  cron: [sweep, ({ db }) => pruneCache(db)],
+  cron: [{ name: "sweep", calls: 2, run: sweep }, catchUp],
+  prune: () => [pruneCache(), pruneTombstones()],
   userData: {
     spend: {
       schema: z.array(spendSchema),

@@ -4,10 +4,12 @@ import type { Totals } from "../../core/journal/team.ts";
 import { claimsOf } from "../../core/provenance/claims.ts";
 import { isObject } from "../../lib/json.ts";
 import { preview } from "../../lib/text.ts";
-import { RULE_CHARS } from "./spans.ts";
+import { causeId, causeOf, toolName, wasSent } from "./causes.ts";
+import { RULE_CHARS, type SpanRecord } from "./spans.ts";
 
 /** For each list of a run. A model can invent any number of tool names. */
 const MAX_LABELS = 10;
+const MAX_TRACED = 200;
 
 export const COUNTS = [
   "latency_ms",
@@ -46,6 +48,8 @@ export interface RunSummary extends Summary {
   run: number;
   seq: number;
   version: number | null;
+  release?: string;
+  traced?: RunCounters["traced"];
   ended_at: number;
 }
 
@@ -53,6 +57,9 @@ export interface RunSummary extends Summary {
 export interface RunCounters {
   run: number;
   version: number | null;
+  release?: string;
+  /** What its spans come to: calls `sent`, those that `failed`, how long they `took`, and each `cause`. */
+  traced?: Record<string, number>;
   sums: Omit<Summary, "status" | "reason">;
   /** The time that the run has spent at rest, and since when it rests now. */
   rested_ms: number;
@@ -90,7 +97,17 @@ export const COUNTED_EVENTS = [
 export function newRunCounters(run: number = 0, children: RunCounters["children"] = {}): RunCounters {
   const counts = Object.fromEntries(COUNTS.map((name) => [name, 0])) as Counts;
   const sums = { ...counts, cost_usd: 0, tool_errors: [], broken_rules: [], model_costs: [] };
-  return { run, version: null, sums, rested_ms: 0, resting_since: null, children, work: {} };
+  return {
+    run,
+    version: null,
+    release: undefined,
+    traced: undefined,
+    sums,
+    rested_ms: 0,
+    resting_since: null,
+    children,
+    work: {},
+  };
 }
 
 /** Counters that an earlier version stored lack the sums that were added since. */
@@ -144,13 +161,38 @@ function countReport(counters: RunCounters, { child, report }: RecordedOf<"child
   if (report.status === "failed") counters.sums.errors += 1;
 }
 
-/** Applies one event, in place. An event that ends a run gives its summary, and a resumed run gives another. */
-export function countEvent(counters: RunCounters, event: Recorded): RunSummary | null {
+/** Ten steps from each power of ten to the next, so that a tool's histogram stays small. */
+function stepAbove(ms: number): number {
+  return ms < 1 ? 0 : Number((10 ** (Math.ceil(10 * Math.log10(ms) - 1e-9) / 10)).toPrecision(2));
+}
+
+function countSpan(counters: RunCounters, span: SpanRecord): void {
+  const [cause, tool] = [causeOf(span), toolName(span)];
+  const labels = [
+    ...(cause ? [`cause:${causeId(cause)}`] : []),
+    ...(wasSent(span) ? [`sent:${tool}`, `took:${stepAbove((span.end ?? span.start) - span.start)} ${tool}`] : []),
+    ...(wasSent(span) && span.status === "error" ? [`failed:${tool}`] : []),
+  ];
+  counters.traced ??= {};
+  const { traced } = counters;
+  for (const label of labels)
+    if (label in traced || span.kind === "run" || Object.keys(traced).length < MAX_TRACED)
+      traced[label] = (traced[label] ?? 0) + 1;
+}
+
+/** Applies one event, with its span if it ends one, in place. An event that ends a run gives its summary, and a resumed run gives another. */
+export function countEvent(counters: RunCounters, event: Recorded, span?: SpanRecord | null): RunSummary | null {
   if (event.run > counters.run) Object.assign(counters, newRunCounters(event.run, counters.children));
   const { sums } = counters;
+  const earlier = counters.traced;
+  // A resumed run ends again, and only its last ending counts.
+  if (span?.kind === "run") counters.traced = { ...earlier };
+  if (span) countSpan(counters, span);
+  const { traced } = counters;
+  if (span?.kind === "run") counters.traced = earlier;
   switch (event.type) {
     case "run.started":
-      counters.version = event.version;
+      [counters.version, counters.release] = [event.version, event.release];
       break;
     case "run.waiting":
       counters.resting_since ??= event.at;
@@ -222,6 +264,8 @@ export function countEvent(counters: RunCounters, event: Recorded): RunSummary |
         run: event.run,
         seq: event.seq,
         version: counters.version,
+        release: counters.release,
+        traced,
         ended_at: event.at,
       };
   }

@@ -3,6 +3,7 @@ import type { PendingItem } from "../../core/journal/events.ts";
 import { nameOf } from "../../core/journal/ids.ts";
 import { ancestorsOf } from "../../core/journal/lineage.ts";
 import { subjectOf } from "../../core/journal/pinned.ts";
+import { parseRelease } from "../../core/journal/release.ts";
 import type { TaskState } from "../../core/journal/state.ts";
 import { statusOf } from "../../core/journal/statechart.ts";
 import { treePending } from "../../core/run/children.ts";
@@ -54,6 +55,7 @@ export function taskView(state: TaskState): TaskView {
     id: task.id,
     [task.workflow === undefined ? "agent" : "workflow"]: nameOf(task),
     version: state.definitions && subjectOf(state.definitions).version,
+    side: parseRelease(state.definitions?.release).side,
     run: state.run.number,
     seq: state.seq,
     user: task.user,

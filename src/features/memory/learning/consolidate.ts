@@ -1,12 +1,14 @@
 // A consolidation is one change, built up by steps that each commit. Its progress is kept in the scope's row, so any
 // invocation can take the next step. Steps merge a batch each, and the last writes the profile and proposes skills.
+
 import { z } from "zod";
-import { tenantModels } from "../../../adapters/catalog/tenant-models.ts";
 import type { HelperModels } from "../../../adapters/models/helper-models.ts";
 import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
 import { ok, type Result } from "../../../lib/result.ts";
 import { estimateTokens } from "../../../lib/text.ts";
+import type { CronJob } from "../../../runtime/ports/cron.ts";
 import type { Services } from "../../../runtime/ports/services.ts";
+import { withTenantModels } from "../../usage/outside.ts";
 import { lineOf } from "../search/recall.ts";
 import { allActive, busy, commit, logChange, newChangeId, retire, WEEK_MS } from "../store/commit.ts";
 import { draft, MAX_TEXT_CHARS, type Memory, oneOf, STATEMENT_KINDS } from "../store/memory.ts";
@@ -211,19 +213,22 @@ async function begin(db: Database, scope: MemoryScope, key_id: string | undefine
 }
 
 /** Starts or continues the scope's consolidation, and gives its id. The cron takes the steps that are left. */
-export async function consolidate(
-  services: Services,
+export function consolidate(services: Services, scope: MemoryScope, key_id?: string): Promise<Result<string>> {
+  return withTenantModels(services, scope.tenant, "consolidation", async (models) =>
+    models.ok ? takeSteps(services.db, scope, models.value, key_id) : models,
+  );
+}
+
+async function takeSteps(
+  db: Database,
   scope: MemoryScope,
-  key_id?: string,
-  budget: { steps: number } = { steps: STEPS },
+  models: HelperModels,
+  key_id: string | undefined,
 ): Promise<Result<string>> {
-  const { db } = services;
-  const models = await tenantModels(services, scope.tenant);
-  if (!models.ok) return models;
   const id = await begin(db, scope, key_id);
   if (id === null) return busy();
-  while (budget.steps-- > 0) {
-    const isOver = await step({ db, scope, id, models: models.value });
+  for (let steps = 0; steps < STEPS; steps++) {
+    const isOver = await step({ db, scope, id, models });
     if (!isOver.ok) return isOver;
     if (isOver.value) return ok(id);
   }
@@ -233,20 +238,25 @@ export async function consolidate(
   return ok(id);
 }
 
-/** For the cron: works on the scopes that have waited longest, until its steps are spent. */
-export async function consolidateDue(services: Services): Promise<void> {
-  for (const budget = { steps: STEPS }; budget.steps > 0; ) {
+const selectDue = (now: number): Statement =>
+  sql`SELECT id FROM memory_scopes WHERE consolidate_at <= ${now} AND tenant NOT IN ${BEING_RESTORED} ORDER BY consolidate_at LIMIT 1`;
+
+/** Each round works on the scope that has waited longest. */
+export const consolidation: CronJob = {
+  name: "consolidation",
+  calls: 44,
+  rounds: 4,
+  isDue: () => selectDue(Date.now()),
+  async run(services) {
     const now = Date.now();
     const lasted = sql`coalesce(${now} - (SELECT created_at FROM memory_changes WHERE id = consolidation_id), 0)`;
     const scope = await services.db.first<MemoryScope>(sql`
       UPDATE memory_scopes SET consolidate_at = ${now} + min(${WEEK_MS}, max(${LEASE_MS}, ${lasted}))
-      WHERE id = (SELECT id FROM memory_scopes WHERE consolidate_at <= ${now} AND tenant NOT IN ${BEING_RESTORED}
-        ORDER BY consolidate_at LIMIT 1)
-      RETURNING id, tenant, user, pool`);
-    if (!scope) return;
-    const outcome = await consolidate(services, scope, undefined, budget);
-    if (outcome.ok) continue;
-    budget.steps--;
-    console.warn(`A consolidation in the tenant ${scope.tenant} will be tried again: ${outcome.problem.message}`);
-  }
-}
+      WHERE id = (${selectDue(now)}) RETURNING id, tenant, user, pool`);
+    if (!scope) return false;
+    const outcome = await consolidate(services, scope);
+    if (!outcome.ok)
+      console.warn(`A consolidation in the tenant ${scope.tenant} will be tried again: ${outcome.problem.message}`);
+    return true;
+  },
+};

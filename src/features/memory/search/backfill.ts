@@ -1,18 +1,19 @@
 // Fills in embeddings after the fact: for new memories, after an outage, and for all when the model changes.
 
-import { tenantModels } from "../../../adapters/catalog/tenant-models.ts";
 import type { HelperModels } from "../../../adapters/models/helper-models.ts";
 import { EMBEDDED_TOKENS, startOf } from "../../../lib/clip.ts";
 import { cosine } from "../../../lib/cosine.ts";
 import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
+import type { CronJob } from "../../../runtime/ports/cron.ts";
 import type { Services } from "../../../runtime/ports/services.ts";
+import { withTenantModels } from "../../usage/outside.ts";
 import { BEING_RESTORED } from "../store/scope.ts";
 import { SEQ } from "../store/search-index.ts";
 import { encodeVector } from "../store/vectors.ts";
 
 const BATCH = 128;
-/** For one invocation. A batch takes two D1 calls, and a tenant costs as much as two batches. */
-const BATCHES = 12;
+/** For one round. A batch takes two D1 calls. */
+const BATCHES = 10;
 const TIME_MS = 45_000;
 const LEASE_MS = 300_000;
 /** For finding the texts of one batch that the model refuses. */
@@ -81,11 +82,8 @@ async function fillBatch(db: Database, tenant: string, embed: Embed): Promise<bo
 }
 
 /** On a failure the lease is kept, and the tenant is tried again when it ends. */
-async function fillTenant(services: Services, tenant: string, mayGoOn: () => boolean): Promise<void> {
-  const { db } = services;
-  const models = await tenantModels(services, tenant);
-  if (!models.ok) return;
-  const { embed } = models.value;
+async function fillTenant(db: Database, tenant: string, { embed }: HelperModels): Promise<void> {
+  const until = Date.now() + TIME_MS;
   if (!embed) {
     await db.batch([sql`UPDATE memory_embedders SET model = NULL, baseline = NULL WHERE tenant = ${tenant}`]);
     return;
@@ -98,30 +96,40 @@ async function fillTenant(services: Services, tenant: string, mayGoOn: () => boo
       SELECT tenant FROM memory_embedders WHERE tenant = ${tenant} AND model = ${model} AND dimensions != ${dimensions})`,
     sql`UPDATE memory_embedders SET model = ${model}, dimensions = ${dimensions}, baseline = ${baselineOf(probes)} WHERE tenant = ${tenant}`,
   ]);
-  while ((await fillBatch(db, tenant, embed)) && mayGoOn());
+  for (let batches = 1; (await fillBatch(db, tenant, embed)) && batches < BATCHES && Date.now() < until; ) batches++;
   await db.batch([
     sql`UPDATE memory_embedders SET due_at = iif(EXISTS (${selectUnembedded(tenant, model)}), ${Date.now()}, NULL) WHERE tenant = ${tenant}`,
   ]);
 }
 
-/** For the cron. `model` is null for a tenant that is known to have none, until its catalog or the setting changes. */
-export async function fillEmbeddings(services: Services): Promise<void> {
-  const { db, settings } = services;
-  const setup = sql`${settings.models.embedding ?? ""} || ' ' ||
+function setupOf({ settings }: Services): Statement {
+  return sql`${settings.models.embedding ?? ""} || ' ' ||
     coalesce((SELECT revision FROM catalog_revisions r WHERE r.tenant = memory_embedders.tenant), '')`;
-  const until = Date.now() + TIME_MS;
-  let batches = BATCHES;
-  const mayGoOn = (): boolean => --batches > 0 && Date.now() < until;
-  await db.batch([
-    sql`UPDATE memory_embedders SET setup = ${setup}, model = coalesce(model, ''), due_at = ${Date.now()} WHERE setup IS NOT ${setup}`,
-  ]);
-  while (mayGoOn() && mayGoOn()) {
-    const due = await db.first<{ tenant: string }>(sql`
-      UPDATE memory_embedders SET due_at = ${Date.now() + LEASE_MS} WHERE tenant = (
-        SELECT tenant FROM memory_embedders WHERE model IS NOT NULL AND due_at <= ${Date.now()}
-        AND tenant NOT IN ${BEING_RESTORED} ORDER BY due_at LIMIT 1)
-      RETURNING tenant`);
-    if (!due) return;
-    await fillTenant(services, due.tenant, mayGoOn);
-  }
 }
+
+/** Each round works for one tenant. `model` is null for one that is known to have none, until its catalog or the setting changes. */
+export const embeddings: CronJob = {
+  name: "embeddings",
+  calls: 36,
+  rounds: 5,
+  isDue: (services) => sql`SELECT 1 FROM memory_embedders
+    WHERE setup IS NOT ${setupOf(services)} OR (model IS NOT NULL AND due_at <= ${Date.now()}) LIMIT 1`,
+  async run(services) {
+    const { db } = services;
+    const [setup, now] = [setupOf(services), Date.now()];
+    const [, [due]] = await db.batch<[never, { tenant: string }]>([
+      sql`UPDATE memory_embedders SET setup = ${setup}, model = coalesce(model, ''), due_at = ${now} WHERE setup IS NOT ${setup}`,
+      sql`UPDATE memory_embedders SET due_at = ${now + LEASE_MS} WHERE tenant = (
+        SELECT tenant FROM memory_embedders WHERE model IS NOT NULL AND due_at <= ${now}
+        AND tenant NOT IN ${BEING_RESTORED} ORDER BY due_at LIMIT 1) RETURNING tenant`,
+    ]);
+    if (due)
+      await withTenantModels(
+        services,
+        due.tenant,
+        "embedding",
+        async (models) => models.ok && fillTenant(db, due.tenant, models.value),
+      );
+    return due !== undefined;
+  },
+};

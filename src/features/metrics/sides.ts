@@ -1,0 +1,27 @@
+import { z } from "zod";
+import type { Address } from "../../adapters/catalog/store.ts";
+import { releaseKey, SIDES, type Side } from "../../core/journal/release.ts";
+import type { Canary } from "../../definitions/api/label.ts";
+import { addUp } from "../../lib/db/counters.ts";
+import { type Database, sql } from "../../lib/db/database.ts";
+import { liveMetricsFrom, liveMetricsSchema } from "./live.ts";
+import { spotTotalsFrom, spotTotalsSchema } from "./spot-checks.ts";
+
+const sideSchema = liveMetricsSchema.extend({ spot_checks: spotTotalsSchema });
+export const sidesSchema = z.object({ stable: sideSchema, canary: sideSchema });
+
+/** Both sides count only the runs that began while this canary was there, so they cover the same hours. */
+export async function compareSides(
+  db: Database,
+  { tenant, kind, name }: Address,
+  { label, number, created_at }: Canary,
+): Promise<z.infer<typeof sidesSchema>> {
+  const subjectOf = (side: Side): string => `${kind}/${name}@${releaseKey({ label, canary: number, side })}`;
+  const rows = await db.all<{ subject: string; counters: string }>(sql`SELECT subject, counters FROM run_totals
+    WHERE tenant = ${tenant} AND day >= ${created_at.slice(0, 10)} AND subject IN (${subjectOf("stable")}, ${subjectOf("canary")})`);
+  const [stable, canary] = SIDES.map((side) => {
+    const counters = addUp(rows.filter(({ subject }) => subject === subjectOf(side)));
+    return { ...liveMetricsFrom(counters, kind === "workflows"), spot_checks: spotTotalsFrom(counters) };
+  }) as [z.infer<typeof sideSchema>, z.infer<typeof sideSchema>];
+  return { stable, canary };
+}

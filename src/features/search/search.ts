@@ -1,0 +1,51 @@
+import { subjectKey } from "../../core/journal/ids.ts";
+import type { TaskSummary } from "../../definitions/api/task.ts";
+import { type Database, sql, when } from "../../lib/db/database.ts";
+import { type Page, toPage } from "../../lib/page.ts";
+import { invalid, ok, type Result } from "../../lib/result.ts";
+import { matching, type TaskFilter } from "../../runtime/store/task-index.ts";
+import { KEYS_A_MS } from "./store.ts";
+import { hashed, tag, termsOfQuery } from "./terms.ts";
+
+export interface Search extends TaskFilter {
+  q?: string;
+  tool?: string;
+  cause?: string;
+}
+
+export function isSearch({ q, tool, cause }: Search): boolean {
+  return (q ?? tool ?? cause) !== undefined;
+}
+
+/** Newest first. It reads rows only for the tasks that have every term. */
+export async function searchTasks(db: Database, tenant: string, search: Search): Promise<Result<Page<TaskSummary>>> {
+  const { q, tool, cause, user, since = 0, until, limit, cursor } = search;
+  const said = termsOfQuery(q ?? "");
+  if (q !== undefined && said.length === 0)
+    return invalid([{ path: "q", message: 'It has nothing to search for. Words as common as "the" are not kept' }]);
+  const terms = [
+    ...said,
+    ...(tool === undefined ? [] : [tag("tool", tool)]),
+    ...(cause === undefined ? [] : [tag("cause", cause)]),
+    ...(user === undefined ? [] : [tag("user", user)]),
+    ...((search.agent ?? search.workflow) ? [tag("subject", subjectKey(search))] : []),
+  ];
+  const before = Math.min(
+    Number(cursor?.[0]) || Number.MAX_SAFE_INTEGER,
+    ((until ?? Number.MAX_SAFE_INTEGER) + 1) * KEYS_A_MS,
+  );
+  const rows = await db.all<{ key: number; summary: string }>(sql`
+    SELECT key, summary FROM task_words CROSS JOIN task_terms ON key = task_words.rowid CROSS JOIN tasks ON id = task_id
+    WHERE task_words MATCH ${terms.map((term) => `"${hashed(tenant, term)}"`).join(" ")}
+      AND task_words.rowid >= CAST(${since * KEYS_A_MS} AS INTEGER) AND task_words.rowid < CAST(${before} AS INTEGER)
+      AND +tenant = ${tenant} AND ${matching(search)} ${when(search.takeover, sql`AND summary -> 'takeover' IS NOT NULL`)}
+    ORDER BY task_words.rowid DESC LIMIT ${limit + 1}`);
+  return ok(
+    toPage(
+      rows,
+      limit,
+      ({ key }) => [key],
+      ({ summary }) => JSON.parse(summary) as TaskSummary,
+    ),
+  );
+}
