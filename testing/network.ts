@@ -2,7 +2,7 @@ import { isObject, parseJson } from "../src/lib/json.ts";
 
 export type Fetch = (request: Request) => Response | undefined | Promise<Response | undefined>;
 
-const MODEL_ROUTE = /\/(?:chat\/completions|responses|messages|embeddings)$/;
+const MODEL_ROUTE = /\/(?:chat\/completions|responses|messages|embeddings|rerank)$/;
 const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|\[::1\])$/;
 
 /** Node's `fetch` has decoded the body, so the headers that describe its encoding no longer hold. */
@@ -29,7 +29,7 @@ export function network(
     const body = route ? parseJson(await request.clone().text()) : undefined;
     const isForModel = isObject(body) && typeof body.model === "string";
     // Reins always streams. A call that does not is the app's own, and so the test's to answer.
-    if (isForModel && (body.stream === true || route === "/embeddings"))
+    if (isForModel && (body.stream === true || route === "/embeddings" || route === "/rerank"))
       return relay(new Request(modelUrl + route, request));
     try {
       const response = await own?.(request.clone() as Request);

@@ -1,12 +1,15 @@
 // Recall@10 of POST /v1/memories/search on two public sets, beside plain FTS5 and plain cosine on the same texts.
 import { DatabaseSync } from "node:sqlite";
-import { type Row, type Suite, verdict } from "../common/suite.ts";
+import { median, type Row, type Suite, verdict } from "../common/suite.ts";
 import { startMemoryRig } from "./rig.ts";
 import { locomo, madial, type Scope } from "./sets.ts";
 
 const K = 10;
 /** How far fusion may fall below the better of its parts. */
 const FUSION_SLACK = 0.02;
+const ENGLISH_RERANKER = { variable: "BENCH_RERANK_EN", model: "ms-marco-MiniLM-L6-v2" };
+const MULTILINGUAL_RERANKER = { variable: "BENCH_RERANK_MULTI", model: "mmarco-mMiniLMv2-L12-H384-v1" };
+/** A reranker with no target must only do no harm. */
 const SETS = [
   {
     name: "LoCoMo turns",
@@ -14,6 +17,7 @@ const SETS = [
     variable: "BENCH_EMBEDDINGS_EN",
     model: "all-MiniLM-L6-v2",
     targets: { words: 0.66, fused: 0.72 },
+    rerankers: [{ ...ENGLISH_RERANKER, target: 0.76 }],
   },
   {
     name: "MADial Chinese",
@@ -21,6 +25,10 @@ const SETS = [
     variable: "BENCH_EMBEDDINGS_MULTI",
     model: "paraphrase-multilingual-MiniLM-L12-v2",
     targets: { words: 0.61, fused: 0.68 },
+    rerankers: [
+      { ...MULTILINGUAL_RERANKER, target: 0.74 },
+      { ...ENGLISH_RERANKER, target: undefined },
+    ],
   },
 ];
 
@@ -82,25 +90,33 @@ function plainCosine(model: string, url: string): Searcher {
 export const memory: Suite = async ({ data }) => {
   if (data === undefined) return [{ Skipped: "Give --data DIR, a folder that holds locomo/ and madial/" }];
   const rows: Row[] = [];
-  for (const { name, read, variable, model, targets } of SETS) {
+  for (const { name, read, variable, model, targets, rerankers } of SETS) {
     const [scopes, url] = [await read(data), process.env[variable]];
     const rig = await startMemoryRig();
     try {
       for (const { user, items } of scopes) await rig.add(user, items);
+      const searches: { ms: number; isReranked: boolean }[] = [];
       const reins: Searcher =
         async ({ user }) =>
-        async (query) =>
-          (await rig.search(user, query)).ids;
+        async (query) => {
+          const found = await rig.search(user, query);
+          searches.push(found);
+          return found.ids;
+        };
       const words = await recallAtK(scopes, reins);
-      const report = (search: string, recall: number, least?: number): number =>
+      const report = (search: string, recall: number, least?: number): void => {
+        const made = searches.splice(0);
         rows.push({
           Set: name,
           Search: search,
           "Recall@10": recall.toFixed(3),
           Target: least === undefined ? "" : verdict(least.toFixed(3), recall >= least),
+          "p50, ms": made.length > 0 ? median(made.map(({ ms }) => ms)).toFixed(0) : "",
+          Reranked: made.length > 0 ? `${made.filter(({ isReranked }) => isReranked).length} of ${made.length}` : "",
         });
-      report("Plain FTS5", await recallAtK(scopes, plainFts));
+      };
       report("Reins, words only", words, targets.words);
+      report("Plain FTS5", await recallAtK(scopes, plainFts));
       if (!url) {
         rows.push({ Set: name, Search: `Skipped: set ${variable} to a /v1 URL that serves ${model}` });
         continue;
@@ -108,11 +124,17 @@ export const memory: Suite = async ({ data }) => {
       const cosine = await recallAtK(scopes, plainCosine(model, url));
       report("Plain cosine", cosine);
       await rig.embedWith(model, url);
-      report(
-        "Reins, fused",
-        await recallAtK(scopes, reins),
-        Math.max(targets.fused, Math.max(words, cosine) - FUSION_SLACK),
-      );
+      const fused = await recallAtK(scopes, reins);
+      report("Reins, fused", fused, Math.max(targets.fused, Math.max(words, cosine) - FUSION_SLACK));
+      for (const { variable, model, target = fused } of rerankers) {
+        const url = process.env[variable];
+        if (!url) {
+          rows.push({ Set: name, Search: `Skipped: set ${variable} to a /v1 URL that serves ${model}` });
+          continue;
+        }
+        await rig.rerankWith(model, url);
+        report(`Reins, reranked by ${model}`, await recallAtK(scopes, reins), target);
+      }
     } finally {
       await rig.close();
     }

@@ -12,9 +12,10 @@ export interface Item {
 
 export interface MemoryRig {
   add(user: string, items: readonly Item[]): Promise<void>;
-  search(user: string, query: string): Promise<{ ids: string[]; rowsRead: number; ms: number }>;
+  search(user: string, query: string): Promise<{ ids: string[]; rowsRead: number; ms: number; isReranked: boolean }>;
   /** Defines the embedding model, and runs the cron until every memory has its vector. */
   embedWith(model: string, base_url: string): Promise<void>;
+  rerankWith(model: string, base_url: string): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -35,9 +36,11 @@ export async function startMemoryRig(): Promise<MemoryRig> {
     async search(user, query) {
       const start = performance.now();
       const response = await api.fetch("POST", "/v1/memories/search", { user, query, limit: 10 });
-      const { data } = (await response.json()) as { data: { metadata: { id: string } }[] };
+      const { data } = (await response.json()) as { data: { metadata: { id: string }; score_parts: object }[] };
       const ms = performance.now() - start;
-      return { ids: data.map(({ metadata }) => metadata.id), rowsRead: Number(response.headers.get("rows-read")), ms };
+      const ids = data.map(({ metadata }) => metadata.id);
+      const isReranked = data.some(({ score_parts }) => "rerank" in score_parts);
+      return { ids, rowsRead: Number(response.headers.get("rows-read")), ms, isReranked };
     },
     async embedWith(model, base_url) {
       await api.send("PUT", "/v1/models/embedding", { model, base_url });
@@ -46,6 +49,9 @@ export async function startMemoryRig(): Promise<MemoryRig> {
         if (unembedded >= before) throw new Error(`${base_url} gave no embeddings for ${unembedded} memories`);
         before = unembedded;
       }
+    },
+    async rerankWith(model, base_url) {
+      await api.send("PUT", "/v1/models/rerank", { model, base_url });
     },
     close: () => worker.close(),
   };

@@ -29,7 +29,10 @@ interface Outcome {
   warnings: Remark[];
 }
 
-const SUPPLIED: Partial<Record<Kind, string[]>> = { models: ["default", "fast", "embedding"], tools: OPT_IN_TOOLS };
+const SUPPLIED: Partial<Record<Kind, string[]>> = {
+  models: ["default", "fast", "embedding", "rerank"],
+  tools: OPT_IN_TOOLS,
+};
 
 function changeOf({ kind, name, body }: Definition, saved: Saved | undefined): Change {
   if (!saved) return { kind, name, action: "create", version: null, diff: [] };

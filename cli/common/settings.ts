@@ -11,7 +11,7 @@ export interface Provider {
 }
 
 const SECRETS = ["ADMIN_KEY", "SECRETS_KEY"];
-const MODELS = ["MODEL", "FAST_MODEL", "EMBEDDING_MODEL"];
+const MODELS = ["MODEL", "FAST_MODEL", "EMBEDDING_MODEL", "RERANK_MODEL"];
 const PROVIDER = ["OPENAI_BASE_URL", "OPENAI_API_KEY", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", ...MODELS];
 
 function pick(from: NodeJS.Dict<string>, names: string[] = Object.keys(from)): Settings {

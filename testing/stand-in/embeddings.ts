@@ -6,7 +6,7 @@ const DIMENSIONS = 256;
 const WORD = /\p{Script=Han}|(?:(?!\p{Script=Han})[\p{L}\p{N}])+/gu;
 
 /** A hashed bag of words: texts are near when they share words, and meaning plays no part. */
-function embed(text: string, dimensions: number): Float32Array {
+export function embed(text: string, dimensions = DIMENSIONS): Float32Array {
   const vector = new Float32Array(dimensions);
   for (const word of text.toLowerCase().match(WORD) ?? [text]) {
     // Every word moves every dimension, so the vector's signs alone say something, as a real embedding's do.

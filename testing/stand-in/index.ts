@@ -11,6 +11,7 @@ import { ClaudeCache } from "./claude-prompt.ts";
 import { embeddingsReply } from "./embeddings.ts";
 import { type Loopback, readBody, sendJson, serve } from "./loopback.ts";
 import { messages } from "./messages.ts";
+import { rerankReply } from "./rerank.ts";
 import { responses } from "./responses.ts";
 import { inputTokens, toTokens, weigh } from "./tokens.ts";
 import type { Answer, Completion, HttpError, Protocol, Refusal, Script, ScriptReply, SeenRequest } from "./types.ts";
@@ -154,8 +155,15 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
     ) {
       return refuse(401, "invalid_api_key", "The API key is not correct.");
     }
-    if (!protocol && path !== "/v1/embeddings") return refuse(404, "unknown_url", `There is nothing at ${path}.`);
+    if (!protocol && path !== "/v1/embeddings" && path !== "/v1/rerank")
+      return refuse(404, "unknown_url", `There is nothing at ${path}.`);
     if (!isObject(body)) return refuse(400, "invalid_json", "The body is not a JSON object.");
+    if (path === "/v1/rerank") {
+      const reply = rerankReply(body);
+      return reply
+        ? sendJson(response, 200, reply)
+        : refuse(400, "invalid_input", "'query' and 'documents' need text.");
+    }
     if (!protocol) {
       const reply = embeddingsReply(body);
       return reply ? sendJson(response, 200, reply) : refuse(400, "invalid_input", "'input' needs non-empty strings.");

@@ -26,7 +26,7 @@ import { type Catalog, type Node, resolve } from "./resolve.ts";
 import { liveNames, readRevision } from "./store.ts";
 
 export function catalogOf(db: Catalog["db"], tenant: string, deployment: Deployment): Catalog {
-  const supplied = { models: ["default", "fast", "embedding"], tools: [...deployment.tools.keys()] };
+  const supplied = { models: ["default", "fast", "embedding", "rerank"], tools: [...deployment.tools.keys()] };
   return { db, tenant, supplied, code: deployment.code };
 }
 
@@ -67,7 +67,8 @@ export async function pinModels(agent: Node, settings: Settings): Promise<Result
     return missingSetting("MODEL", "It names the model of an agent that has none of its own.");
   const fast = await endpoints(agent, "fast", settings);
   const [embedding = null] = await endpoints(agent, "embedding", settings);
-  return ok({ main, routes, escalation, fast: fast.length > 0 ? fast : main, embedding });
+  const [rerank] = await endpoints(agent, "rerank", settings);
+  return ok({ main, routes, escalation, fast: fast.length > 0 ? fast : main, embedding, ...(rerank && { rerank }) });
 }
 
 export function toolLinksOf({ kind, body }: Pick<Node, "kind" | "body">): Link[] {

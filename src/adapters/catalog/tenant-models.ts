@@ -15,22 +15,24 @@ export async function tenantModels(services: Deployment, tenant: string): Promis
   const plain = agentSchema.parse({ instructions: "-" }) as unknown as JsonObject;
   const node = await resolveDraft(catalogOf(services.db, tenant, services), "agents", "", plain);
   if (!node.ok) return node;
-  // Search needs only the embedding model, so a deployment with no MODEL must still get that one.
+  // Search needs no chat model, so a deployment with no MODEL must still get the others.
   const { settings } = services;
   const pinned = await pinModels(node.value, {
     ...settings,
     models: { ...settings.models, default: settings.models.default ?? "" },
   });
   if (!pinned.ok) return pinned;
-  const { main, fast, embedding } = pinned.value;
+  const { main, fast, embedding, rerank } = pinned.value;
   const named = (endpoints: Endpoint[]): Endpoint[] => endpoints.filter(({ model }) => model !== "");
-  return ok(modelsFrom({ services, tenant, models: { fast: named(named(fast).length > 0 ? fast : main), embedding } }));
+  const models = { fast: named(named(fast).length > 0 ? fast : main), embedding, rerank };
+  return ok(modelsFrom({ services, tenant, models }));
 }
 
 /** The chat model that an agent would get by this reference, without its fallbacks. */
 export async function tenantEndpoint(services: Deployment, tenant: string, ref: string): Promise<Result<Endpoint>> {
-  if (parseReference(ref).name === "embedding")
-    return fail("invalid_request", "The model 'embedding' does not chat. Name one that does, such as default.");
+  const { name } = parseReference(ref);
+  if (name === "embedding" || name === "rerank")
+    return fail("invalid_request", `The model '${name}' does not chat. Name one that does, such as default.`);
   const agent = agentSchema.parse({ instructions: "-", model: ref }) as unknown as JsonObject;
   const node = await resolveDraft(catalogOf(services.db, tenant, services), "agents", "", agent);
   if (!node.ok) return fail("not_found", node.problem.message);

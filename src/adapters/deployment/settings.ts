@@ -19,6 +19,7 @@ export interface Env {
   MODEL?: string;
   FAST_MODEL?: string;
   EMBEDDING_MODEL?: string;
+  RERANK_MODEL?: string;
   ALLOW_PRIVATE_URLS?: string | boolean;
   TASK_LOCATION_HINT?: string;
   USER_MESSAGES_PER_MINUTE?: string | number;
@@ -53,7 +54,7 @@ export interface Settings {
   adminKey: string | undefined;
   keys: Result<Keyring>;
   provider: Provider;
-  models: { default: string | undefined; fast: string | undefined; embedding: string | undefined };
+  models: Record<"default" | "fast" | "embedding" | "rerank", string | undefined>;
   allowPrivate: boolean;
   /** A null `taskDays` keeps tasks until they are erased. */
   retention: { traceDays: number; taskDays: number | null };
@@ -131,7 +132,12 @@ export function readSettings(env: Env): Settings {
             )
           : missingSetting("SECRETS_KEY", "It must be 32 or more characters, and protects secrets and signatures."),
     provider,
-    models: { default: model, fast: read(env.FAST_MODEL), embedding: read(env.EMBEDDING_MODEL) },
+    models: {
+      default: model,
+      fast: read(env.FAST_MODEL),
+      embedding: read(env.EMBEDDING_MODEL),
+      rerank: read(env.RERANK_MODEL),
+    },
     allowPrivate: String(env.ALLOW_PRIVATE_URLS) === "true",
     retention: {
       traceDays: readAmount("TRACE_RETENTION_DAYS", env.TRACE_RETENTION_DAYS) ?? 30,

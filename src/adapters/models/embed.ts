@@ -1,12 +1,11 @@
 import { Buffer } from "node:buffer";
 import type { Endpoint } from "../../core/journal/endpoint.ts";
 import type { ModelError } from "../../core/journal/messages.ts";
-import { isObject, type Json, type JsonObject, parseJson } from "../../lib/json.ts";
+import type { Json, JsonObject } from "../../lib/json.ts";
 import { estimateTokens } from "../../lib/text.ts";
-import { classify, pageTitle } from "./transport/classify.ts";
 import { type Credentials, type Fault, toModelError } from "./transport/errors.ts";
-import { exchange, isFault, readText } from "./transport/exchange.ts";
-import { errorIn } from "./wire/draft.ts";
+import { exchange, isFault } from "./transport/exchange.ts";
+import { readJsonReply } from "./transport/json-reply.ts";
 import { isBlank, objectsOf } from "./wire/loose.ts";
 import { withParams } from "./wire/params.ts";
 import { readUsage } from "./wire/usage.ts";
@@ -47,15 +46,9 @@ export async function embed(call: EmbedCall): Promise<({ ok: true } & Embedded) 
 }
 
 async function readVectors(response: Response, input: readonly string[], width?: number): Promise<Embedded | Fault> {
-  const { text, end } = await readText(response, MAX_REPLY_BYTES);
-  if (end === "too_long") return { code: "reply_too_large", what: "sent a reply that is too large to hold" };
-  const reply = parseJson(text);
-  if (!isObject(reply)) {
-    return end === "broken" || /^\s*(?:\{|$)/.test(text.slice(0, 100))
-      ? { code: "stream_cut", what: "ended the connection before the reply was complete" }
-      : { code: "provider_rejected", what: "did not answer as an embeddings API", words: pageTitle(text) };
-  }
-  if (errorIn(reply)) return classify(undefined, reply, response.headers);
+  const read = await readJsonReply(response, MAX_REPLY_BYTES, "an embeddings API");
+  if (isFault(read)) return read;
+  const { reply } = read;
 
   // Gemini leaves out an index of 0.
   const position = ({ index }: JsonObject): number => (typeof index === "number" ? index : 0);

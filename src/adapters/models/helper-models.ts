@@ -14,6 +14,8 @@ import { accessTo } from "./credentials.ts";
 import { embed } from "./embed.ts";
 import { costOf } from "./price.ts";
 import { requestBody } from "./protocols.ts";
+import { rerank } from "./rerank/call.ts";
+import { type Reranker, reranker } from "./rerank/index.ts";
 
 /** A search waits for its query's vector, and does better to go on with words. A batch can take its time. */
 const EMBED_MS = { base: 5000, aText: 1000 };
@@ -30,6 +32,7 @@ export interface HelperModels {
   ask(system: string, text: string, form?: JsonForm): Promise<Result<string>>;
   /** `run` gives null when the model fails. */
   embed: { model: string; run(texts: readonly string[]): Promise<Float32Array[] | null> } | null;
+  rerank?: Reranker;
 }
 
 /** One billed call. */
@@ -43,7 +46,7 @@ export interface ModelUse {
 export interface ModelSource {
   services: Deployment;
   tenant: string;
-  models: Pick<Models, "fast" | "embedding">;
+  models: Pick<Models, "fast" | "embedding" | "rerank">;
   /** By default the tenant's vault is opened when a model first names a secret. */
   vault?(): Promise<Result<Vault>>;
   signal?: AbortSignal;
@@ -124,6 +127,23 @@ export function modelsFrom(source: ModelSource): HelperModels {
     return outcome.vectors;
   }
 
+  function rerankerAt(endpoint: Endpoint): Reranker {
+    return reranker({
+      tenant,
+      endpoint,
+      signal,
+      async score(query, documents, signal) {
+        const access = await accessTo(context, endpoint);
+        if (!access.ok) return access;
+        const since = Date.now();
+        const outcome = await rerank({ endpoint, credentials: access.value.credentials, query, documents, signal });
+        if (!outcome.ok) return fail("model_failed", access.value.redact(outcome.error.message));
+        await charge({ endpoint, since, usage: tokenUsage(outcome.input_tokens, 0) });
+        return ok(outcome.scores);
+      },
+    });
+  }
+
   const { fast, embedding } = models;
   return {
     async ask(system, text, form) {
@@ -132,5 +152,6 @@ export function modelsFrom(source: ModelSource): HelperModels {
       return answer;
     },
     embed: embedding && { model: embedding.model, run: (texts) => run(embedding, texts) },
+    rerank: models.rerank && rerankerAt(models.rerank),
   };
 }

@@ -253,7 +253,7 @@ export type Event =
   /** A model call outside the conversation. One for `memory` keeps within what its run has left of its limits. */
   | {
       type: "model.helped";
-      purpose: "embedding" | "memory";
+      purpose: "embedding" | "rerank" | "memory";
       /** For memory that is written at a compaction: the run whose limits it counts toward. */
       for_run?: number;
       since: number;

@@ -32,6 +32,7 @@ export interface Models {
   escalation?: Endpoint[];
   fast: Endpoint[];
   embedding: Endpoint | null;
+  rerank?: Endpoint;
 }
 
 /** Every endpoint that may take one of the agent's steps. */

@@ -49,6 +49,7 @@ export const agentKind: KindRules<AgentDefinition> = {
     ...spotCheckLinks(agent.spot_check),
     { kind: "models", ref: "fast", path: "" },
     { kind: "models", ref: "embedding", path: "" },
+    { kind: "models", ref: "rerank", path: "" },
     ...agent.tools.map((ref, index): Link => ({ kind: "tools", ref, path: `tools.${index}` })),
     ...agent.skills.map((ref, index): Link => ({ kind: "skills", ref, path: `skills.${index}` })),
     ...agent.agents.map((ref, index): Link => ({ kind: "agents", ref, path: `agents.${index}` })),

@@ -15,7 +15,7 @@ export function baseUrlFault(text: string): string | undefined {
     return `"${preview(text, 100)}" is not an HTTP URL. Give one such as https://api.openai.com/v1`;
   }
   if (url.username || url.password) return "The URL holds a user name or password. Send it as a key or a header";
-  const route = /\/(?:chat\/completions|responses|messages|embeddings)\/?$/.exec(url.pathname);
+  const route = /\/(?:chat\/completions|responses|messages|embeddings|rerank)\/?$/.exec(url.pathname);
   return route ? `The URL ends with "${route[0]}", which Reins adds itself. Leave that part out` : undefined;
 }
 

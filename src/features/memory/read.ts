@@ -5,6 +5,7 @@ import { type Database, type Statement, sql, when } from "../../lib/db/database.
 import { type Page, type PageRequest, toPage } from "../../lib/page.ts";
 import type { ScoreParts } from "./search/ranking.ts";
 import { queryText } from "./search/recall.ts";
+import { reranked } from "./search/reranking.ts";
 import { search } from "./search/search.ts";
 import {
   type Kind,
@@ -80,13 +81,13 @@ export async function searchMemories(
   db: Database,
   scope: MemoryScope,
   { query, limit, half_life_days: halfLife }: { query: string; limit: number; half_life_days?: HalfLife },
-  embed: HelperModels["embed"],
+  { embed, rerank }: Partial<HelperModels>,
 ): Promise<(MemoryView & { score: number; score_parts: ScoreParts })[]> {
   const vector = (await embed?.run([queryText(query)]))?.[0] ?? null;
   const model = embed && vector ? embed.model : null;
   const depth = Math.max(MIN_DEPTH, limit);
   const [hits = []] = await search(db, { scopes: [scope], queries: [{ text: query, vector }], model, depth, halfLife });
-  return hits
+  return (await reranked(hits, query, rerank))
     .slice(0, limit)
     .map(({ memory, score, parts }) => ({ ...memoryView(memory, scope), score, score_parts: parts }));
 }

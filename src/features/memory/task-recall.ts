@@ -39,7 +39,7 @@ export async function recallFor(
   const { agent } = definitionsOf(state);
   const scope = recallScope(state.task, agent);
   if (!scope || !query.trim()) return [];
-  const { embed } = helperModels(context, false, signal);
+  const { embed, rerank } = helperModels(context, false, signal);
   const [vector] = (await embed?.run([queryText(query)])) ?? [];
   return recall(services.db, {
     timezone: timezoneOf(state),
@@ -47,6 +47,7 @@ export async function recallFor(
     ...scope,
     query,
     embedding: embed && vector ? { model: embed.model, vector } : null,
+    rerank,
     maxTokens: Math.min(agent.memory.max_tokens, contextBudget(state).budget * MAX_SHARE),
     halfLife: agent.memory.half_life_days,
     exclude: { ids: shown, task_id: state.task.id },

@@ -33,7 +33,7 @@ function messages(role: string, content: unknown, more: Attributes = {}): string
 function describeModel({ name, attributes }: Span): Described {
   const { provider, usage, response_id, finish, text, ...rest } = attributes;
   const tokens = usage as Usage | undefined;
-  const operation = rest.purpose === "embedding" ? "embeddings" : "chat";
+  const operation = rest.purpose === "embedding" ? "embeddings" : rest.purpose === "rerank" ? "rerank" : "chat";
   return {
     name: `${operation} ${name}`,
     known: {

@@ -74,7 +74,7 @@ export const memoryRoutes: Route[] = [
       const { services, body } = input;
       const scope = scopeOf(input, body);
       const models = await tenantModels(services, scope.tenant);
-      return { data: await searchMemories(services.db, scope, body, models.ok ? models.value.embed : null) };
+      return { data: await searchMemories(services.db, scope, body, models.ok ? models.value : {}) };
     },
   }),
   route({

@@ -2,7 +2,7 @@ import { type HelperModels, modelsFrom } from "../../adapters/models/helper-mode
 import type { ToolContext } from "../../adapters/tools/common/context.ts";
 import { definitionsOf } from "../../core/journal/state.ts";
 
-/** The run's fast and embedding models, for calls outside the conversation. Each is charged to the task. */
+/** The run's fast, embedding and rerank models, for calls outside the conversation. Each is charged to the task. */
 export function helperModels(context: ToolContext, afterRun: boolean, signal?: AbortSignal): HelperModels {
   const { state, services, vault, record } = context;
   return modelsFrom({
@@ -12,7 +12,7 @@ export function helperModels(context: ToolContext, afterRun: boolean, signal?: A
     vault,
     signal,
     onUsage({ endpoint, since, usage, cost_usd }) {
-      const purpose = afterRun ? "memory" : "embedding";
+      const purpose = afterRun ? "memory" : endpoint.name === "rerank" ? "rerank" : "embedding";
       record({ type: "model.helped", purpose, since, model: endpoint.model, usage, cost_usd: cost_usd ?? 0 });
     },
   });

@@ -1,3 +1,4 @@
+import { RERANK_SUBREQUESTS } from "../../adapters/models/rerank/index.ts";
 import { subrequestsOf } from "../../adapters/tools/kinds.ts";
 import { serverSubrequests } from "../../adapters/tools/mcp/index.ts";
 import { noteEvent } from "../../core/prompt/notes.ts";
@@ -58,12 +59,15 @@ export function subrequests(state: EffectContext["state"], effect: Effect): numb
   if (effect.type === "call" && effect.call.role === "delegates") return 0;
   // A script's pass makes none, but may compute for seconds, so an alarm has room for only nine.
   if (effect.type === "call" && effect.call.role === "scripts") return 5;
+  const models = state.definitions?.agent && state.definitions.models;
+  const reranking = models?.rerank ? RERANK_SUBREQUESTS : 0;
+  if (effect.type === "call" && effect.call.tool === "search_memory" && reranking > 0) return 1 + reranking;
   if (effect.type === "call") {
     const tool = toolboxOf(state).find(effect.call.tool);
     return subrequestsOf(tool) + (isUnlisted(tool) ? subrequests(state, { type: "prepare" }) : 0);
   }
   if (effect.type === "prepare")
     return (state.definitions?.servers ?? []).reduce((sum, { contract }) => sum + serverSubrequests(contract), 0);
-  if (effect.type === "join_message") return state.definitions?.agent && state.definitions.models.embedding ? 3 : 0;
+  if (effect.type === "join_message") return (models?.embedding ? 3 : 0) + reranking;
   return ["ask_model", "compact", "reserve"].includes(effect.type) ? 1 : 0;
 }

@@ -107,6 +107,7 @@ const MODEL_SETTINGS = new Map([
   ["default", "MODEL"],
   ["fast", "FAST_MODEL (or MODEL)"],
   ["embedding", "EMBEDDING_MODEL"],
+  ["rerank", "RERANK_MODEL"],
 ]);
 
 function placesOf({ name, model, base_url, deployment }: Endpoint, { prefix = "OPENAI" }: Credentials): Places {

@@ -41,6 +41,7 @@ export const scorePartsSchema = z.object({
   context: z.number().nullable().meta({ description: "The match of the better turn beside it, if there is one" }),
   decay: z.number().meta({ description: "A factor from 0.9 to 1" }),
   confidence: z.number().meta({ description: "A factor from 0.9 to 1" }),
+  rerank: z.number().optional().meta({ description: "The reranker's score, from its worst at 0 to its best at 1." }),
 });
 export type ScoreParts = z.infer<typeof scorePartsSchema>;
 

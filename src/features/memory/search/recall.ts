@@ -1,3 +1,4 @@
+import type { Reranker } from "../../../adapters/models/rerank/index.ts";
 import type { HalfLife } from "../../../definitions/schemas/fields.ts";
 import { EMBEDDED_TOKENS, ends, oneLine } from "../../../lib/clip.ts";
 import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
@@ -7,6 +8,7 @@ import { type Memory, oneOf, sourcesOf } from "../store/memory.ts";
 import { UNINVITED } from "../store/origin.ts";
 import { scopesOf } from "../store/scope.ts";
 import type { Embedding } from "../store/vectors.ts";
+import { reranked } from "./reranking.ts";
 import { search } from "./search.ts";
 
 const DEPTH = 48;
@@ -23,6 +25,7 @@ export interface RecallRequest {
   pools: readonly string[];
   query: string;
   embedding: Embedding | null;
+  rerank?: Reranker;
   maxTokens: number;
   timezone?: string;
   halfLife?: HalfLife;
@@ -74,7 +77,7 @@ export async function recall(db: Database, request: RecallRequest): Promise<{ id
   const recalled: { id: string; line: string }[] = [];
   const said = new Set<string>();
   let room = request.maxTokens;
-  for (const { memory } of good) {
+  for (const { memory } of await reranked(good, query, request.rerank)) {
     const line = lineOf(memory, request.timezone);
     const tokens = estimateTokens(line) + LINE_OVERHEAD;
     if (tokens > room || covered.has(memory.id) || said.has(memory.text)) continue;
