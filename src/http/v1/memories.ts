@@ -74,7 +74,7 @@ export const memoryRoutes: Route[] = [
       const { services, body } = input;
       const scope = scopeOf(input, body);
       return withTenantModels(services, scope.tenant, "search", async (models) => ({
-        data: await searchMemories(services.db, scope, body, models.ok ? models.value.embed : null),
+        data: await searchMemories(services.db, scope, body, models.ok ? models.value : {}),
       }));
     },
   }),

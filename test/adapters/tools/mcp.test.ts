@@ -228,3 +228,19 @@ test("a tool that runs only as one of MCP's tasks is not offered", async () => {
   const { target } = await start({ revision: "2025", intercept: on("tools/list", rpc({ result: { tools } })) });
   expect((await listMcpTools(target)).tools.map(({ name }) => name)).toEqual(["optional"]);
 });
+
+test("a long integer in a listed schema keeps its digits", async () => {
+  const order = '{"type":"integer","const":7351902846150283917,"maximum":9223372036854775807}';
+  const tools = `[{"name":"find","inputSchema":{"type":"object","properties":{"order":${order}}}}]`;
+  const intercept = on("tools/list", (response, { id }) =>
+    response
+      .writeHead(200, { "content-type": "application/json" })
+      .end(`{"jsonrpc":"2.0","id":${id},"result":{"tools":${tools}}}`),
+  );
+  const listed = await listMcpTools((await start({ revision: "2025", intercept })).target);
+  expect(listed.tools[0].parameters.properties.order).toEqual({
+    type: "integer",
+    const: "7351902846150283917",
+    maximum: 2 ** 63,
+  });
+});

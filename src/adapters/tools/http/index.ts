@@ -5,7 +5,7 @@ import type { HttpDefinition } from "../../../definitions/tools/http.ts";
 import type { Tool } from "../../../definitions/tools/index.ts";
 import { holds, type Scope } from "../../../lib/cel/expression.ts";
 import { argumentNames, renderRequest, renderTemplate } from "../../../lib/cel/template.ts";
-import { asText, isObject, type Json, type JsonObject, parseExact } from "../../../lib/json.ts";
+import { asText, isObject, type Json, type JsonObject, own, parseExact } from "../../../lib/json.ts";
 import { fail, messageOf, ok, type Result } from "../../../lib/result.ts";
 import { retryAfterMs } from "../../../lib/retry-after.ts";
 import { preview } from "../../../lib/text.ts";
@@ -130,6 +130,22 @@ async function exchange(
   }
 }
 
+/** Where a template's value is a whole argument, it is sent as the default body would send it, so a long integer is a number. */
+function withNumbers(template: Json | undefined, made: Json, sent: JsonObject): Json {
+  if (typeof template === "string") {
+    const path = /^\$\{\s*args((?:\.\??\w+)*)\s*\}$/.exec(template)?.[1]?.split(/\.\??/).slice(1);
+    return (
+      path?.reduce<Json | undefined>((value, key) => (isObject(value) ? own(value, key) : undefined), sent) ?? made
+    );
+  }
+  if (Array.isArray(template) && Array.isArray(made) && template.length === made.length)
+    return made.map((item, index) => withNumbers(template[index], item, sent));
+  if (!isObject(template) || !isObject(made)) return made;
+  return Object.fromEntries(
+    Object.entries(made).map(([key, item]) => [key, withNumbers(own(template, key), item, sent)]),
+  );
+}
+
 export async function prepareHttp(
   context: Context,
   http: HttpDefinition & Pick<Sending, "connection">,
@@ -149,7 +165,11 @@ export async function prepareHttp(
   const content =
     http.body === undefined ? ok(leftOver(http, forSending(parameters, args))) : renderRequest(http.body, scope, use);
   if (!content.ok) return content;
-  const body = isGet || http.body === null ? undefined : content.value;
+  const exact =
+    http.body === undefined || use === "fields"
+      ? content.value
+      : withNumbers(http.body, content.value, forSending(parameters, args));
+  const body = isGet || http.body === null ? undefined : exact;
   return prepareRequest(context, http, effect, call, scope, { query: query.value, body });
 }
 

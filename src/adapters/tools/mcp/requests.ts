@@ -41,12 +41,23 @@ function toolOf(listed: unknown): McpTool | undefined {
   return { name: listed.name, description, parameters, ...(onlyReads && { polled: true }) };
 }
 
-async function listAll(client: Client, timeout: number): Promise<McpListing> {
+/** A bound must be a number, and rounding one does no harm. */
+function withNumericBounds(listed: Json): Json {
+  if (nestsTooDeep(listed)) return listed;
+  const isBound = (key: string): boolean => /^(?:(?:exclusiveM|m)(?:in|ax)|multipleOf)/.test(key);
+  return JSON.parse(JSON.stringify(listed), (key, value: Json) =>
+    isBound(key) && isLongInteger(value) ? Number(value) : value,
+  ) as Json;
+}
+
+async function listAll(client: Client, timeout: number, wire: McpWire): Promise<McpListing> {
   const tools = new Map<string, McpTool>();
   let params = {};
   for (let pages = 0; pages < MAX_PAGES; pages++) {
     const result = await client.request({ method: "tools/list", params }, page, { timeout });
-    for (const tool of result.tools.map(toolOf)) if (tool) tools.set(tool.name, tool);
+    const exact = wire.exactResult()?.tools;
+    for (const tool of (Array.isArray(exact) ? exact.map(withNumericBounds) : result.tools).map(toolOf))
+      if (tool) tools.set(tool.name, tool);
     if (tools.size > MAX_TOOLS) break;
     if (!result.nextCursor) return { kind: "done", tools: [...tools.values()] };
     params = { cursor: result.nextCursor };
@@ -87,7 +98,7 @@ function attemptOf(result: CallToolResult, wire: McpWire): Attempt {
   const text = texts.join("\n");
   const structured = nestsTooDeep(result.structuredContent)
     ? undefined
-    : (wire.exactStructure() ?? (result.structuredContent as Json | undefined));
+    : (wire.exactResult()?.structuredContent ?? (result.structuredContent as Json | undefined));
   if (!result.isError)
     return { kind: "done", value: (structured ?? null) === null ? text : withText(structured ?? null, texts) };
   return { kind: "error", message: text || asText(structured ?? "The tool failed and gave no reason.") };

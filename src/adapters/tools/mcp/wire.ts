@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
 import { MAX_RESULT_BYTES } from "../../../core/tools/attempt.ts";
-import { isObject, type Json, parseExact, parseJson } from "../../../lib/json.ts";
+import { isObject, type JsonObject, mayHoldLongInteger, parseJson } from "../../../lib/json.ts";
 import { decodeBytes } from "../common/read-body.ts";
 
 /** Enough for a handshake and every page of a list, and it stops a server that keeps asking to be polled. */
@@ -23,8 +23,8 @@ export class McpWire {
   readonly #controller = new AbortController();
   #fetches = 0;
   #size = 0;
-  /** What has been read since `tools/call` left. */
-  readonly #answer: Uint8Array[] = [];
+  /** What has been read since `tools/call` or the latest `tools/list` left. */
+  #answer: Uint8Array[] = [];
 
   constructor() {
     const { signal } = this.#controller;
@@ -47,14 +47,16 @@ export class McpWire {
     return start ? lastEvent.slice(start.index + start[0].length) : undefined;
   }
 
-  /** The SDK rounds a long integer as it parses. This reads the answer again, if it has one. */
-  exactStructure(): Json | undefined {
+  /** The SDK rounds a long integer as it parses. This reads the latest result again, if it has one. */
+  exactResult(): JsonObject | undefined {
     const text = Buffer.concat(this.#answer).toString();
-    if (!/\d{16}/.test(text)) return undefined;
+    if (!mayHoldLongInteger(text)) return undefined;
     const messages = [text];
     createParser({ onEvent: ({ data }) => void messages.push(data) }).feed(text);
-    const results = messages.map(parseExact).map((message) => isObject(message) && message.result);
-    return results.find(isObject)?.structuredContent;
+    return messages
+      .map(parseJson)
+      .map((message) => isObject(message) && message.result)
+      .find(isObject);
   }
 
   async fetch(url: string | URL, init: RequestInit = {}): Promise<Response> {
@@ -70,6 +72,7 @@ export class McpWire {
       this.called = true;
       this.#size = 0;
     }
+    if (method === "tools/call" || method === "tools/list") this.#answer = [];
     // The status of a resumed stream, or of our answer to a ping, says nothing about the call.
     const telling = method !== undefined && (method === "tools/call" || !this.called);
     if (telling) this.response = undefined;
@@ -91,7 +94,7 @@ export class McpWire {
           throw error;
         });
         if (done) return controller.close();
-        if (this.called) this.#answer.push(value.subarray(0, Math.max(MAX_RESULT_BYTES - this.#size, 0)));
+        this.#answer.push(value.subarray(0, Math.max(MAX_RESULT_BYTES - this.#size, 0)));
         this.#size += value.byteLength;
         if (this.#size > MAX_RESULT_BYTES) throw this.end("too_large");
         controller.enqueue(value);
