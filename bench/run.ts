@@ -24,6 +24,8 @@ import { documents } from "./memory/documents.ts";
 import { memory } from "./memory/index.ts";
 import { memoryScale } from "./memory/scale.ts";
 import { openapi } from "./openapi.ts";
+import { searchReads } from "./operating/reads.ts";
+import { taskWrites } from "./operating/writes.ts";
 import { prefixes } from "./prefixes.ts";
 import { repeats } from "./repeats.ts";
 import { backtest } from "./rules/backtest.ts";
@@ -44,6 +46,8 @@ const SUITES: Record<string, Suite> = {
   bundle: bundleSize,
   cost,
   lists,
+  "search-reads": searchReads,
+  "task-writes": taskWrites,
   memory,
   "memory-scale": memoryScale,
   documents,

@@ -22,7 +22,7 @@ const CHANGES: Record<string, Record<string, string>> = {
     summary: `json_set(summary, '$.updated_at', ${isoEarlier})`,
   },
   task_failures: { id: own("id"), created_at },
-  spans: { rowid, task_id: own("task_id"), started_at: earlier("started_at"), ended_at: earlier("ended_at") },
+  span_packs: { rowid, task_id: own("task_id"), ended_at: earlier("ended_at") },
   runs: { task_id: own("task_id"), day: `date(day, -(age / ${DAY_MS}) || ' days')` },
   pending: { task_id: own("task_id"), id: own("id"), created_at },
   deliveries: { rowid, id: own("id"), task_id: own("task_id"), created_at },

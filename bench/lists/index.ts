@@ -46,16 +46,46 @@ async function listsOf(api: Api, copies: number, marks: Landmarks): Promise<List
       Math.round(seq * (1 - DEPTH)),
     );
   const subjects = { agent: ["common", "rare"], workflow: ["flow", "none"] };
-  const definitions = ["agents", "tools", "skills", "workflows", "models", "triggers", "webhooks", "datasets"];
+  const definitions = [
+    "agents",
+    "tools",
+    "skills",
+    "workflows",
+    "models",
+    "triggers",
+    "webhooks",
+    "datasets",
+    "connections",
+    "alerts",
+  ];
   const named: Record<string, string> = { tools: "look", workflows: "flow", triggers: "inbox", webhooks: "results" };
   return [
     {
       route: "/v1/tasks",
       filters: [
         ...["", "status", "top_level", "agent", "workflow", "user", "parent"],
-        ...["status top_level", "agent top_level", "user top_level", "parent status", "failed_tools"],
+        ...[
+          "status top_level",
+          "agent top_level",
+          "user top_level",
+          "parent status",
+          "failed_tools",
+          "takeover",
+          "since until",
+        ],
       ],
-      values: { ...subjects, top_level: ["true"], failed_tools: ["true"], user: ["busy", "quiet"], parent: [parent] },
+      // The suite search-reads has these.
+      unused: ["q", "tool", "cause"],
+      values: {
+        ...subjects,
+        top_level: ["true"],
+        failed_tools: ["true"],
+        takeover: ["true"],
+        since: ["2000-01-01"],
+        until: ["2999-01-01"],
+        user: ["busy", "quiet"],
+        parent: [parent],
+      },
       deep: ago(DEPTH),
     },
     {
@@ -75,7 +105,10 @@ async function listsOf(api: Api, copies: number, marks: Landmarks): Promise<List
       filters: ["", "after"],
       values: { after: ["3"] },
     },
-    { route: "/v1/pending", filters: ["", "kind"], deep: ago(1 - DEPTH) },
+    { route: "/v1/pending", filters: ["", "kind", "task_id"], values: { task_id: [task] }, deep: ago(1 - DEPTH) },
+    { route: "/v1/pending", filters: ["tool=none"], grows: "the open items" },
+    { route: "/v1/spot-checks", filters: ["", "agent", "workflow", "outcome"], values: subjects },
+    { route: "/v1/alert-states", filters: [""] },
     {
       route: "/v1/deliveries",
       filters: ["", "direction", "status", "name", "task_id", "direction status", "name status", "failing"],
@@ -84,7 +117,7 @@ async function listsOf(api: Api, copies: number, marks: Landmarks): Promise<List
     },
     {
       route: "/v1/metrics",
-      filters: ["", "agent", "workflow", "version", "since until"],
+      filters: ["", "agent", "workflow", "version", "side", "since until"],
       values: { ...subjects, version: ["1", "2"], since: ["2000-01-01"], until: ["2999-01-01"] },
     },
     {
@@ -150,12 +183,17 @@ function queryOf(paths: Paths, route: string): Parameter[] {
   return paths[route]?.get?.parameters?.filter((parameter) => parameter.in === "query") ?? [];
 }
 
+/** The suite search-reads has the first two, a trace is read from its task, and a backup reads everything. */
+const ELSEWHERE = ["/v1/usage", "/v1/spans", "/v1/tasks/{id}/trace", "/v1/backup"];
+
 /** A new list or filter fails the suite until it is measured. */
 function requireAll(paths: Paths, measured: List[]): void {
-  for (const route of Object.keys(paths)) {
+  for (const route of Object.keys(paths).filter((each) => !ELSEWHERE.includes(each))) {
     const names = queryOf(paths, route).map(({ name }) => name);
-    const list = measured.find((each) => each.route === route);
-    const filters = list && [...list.filters, ...(list.unused ?? [])].flatMap((each) => each.split(" "));
+    const own = measured.filter((each) => each.route === route);
+    const filters =
+      own.length > 0 &&
+      own.flatMap((list) => [...list.filters, ...(list.unused ?? [])]).flatMap((each) => each.split(/[ =]/));
     if (!filters && names.includes("cursor")) throw new Error(`${route} is a list that is not measured`);
     const missing = filters && names.find((name) => ![...filters, "limit", "cursor", "format", "token"].includes(name));
     if (missing) throw new Error(`The filter ${missing} of ${route} is not measured`);

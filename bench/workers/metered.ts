@@ -1,6 +1,7 @@
 // The product, with a meter on D1 and ways to run its cron and SQL. Requests must come one at a time.
 
 import type { Env } from "../../src/adapters/deployment/settings.ts";
+import type { Statement } from "../../src/lib/db/database.ts";
 import { createReins } from "../../src/reins.ts";
 import { meterD1 } from "./d1-meter.ts";
 
@@ -19,6 +20,11 @@ export default {
     const { pathname, searchParams } = new URL(request.url);
     rowsRead = 0;
     if (pathname === "/sql") return Response.json((await env.DB.prepare(await request.text()).all()).results);
+    if (pathname === "/batch") {
+      const statements = await request.json<Statement[]>();
+      await env.DB.batch(statements.map(({ text, params }) => env.DB.prepare(text).bind(...params)));
+      return Response.json({});
+    }
     if (pathname === "/cron") {
       const withSettings = { ...bindings, ...Object.fromEntries(searchParams) };
       await reins.worker.scheduled({ scheduledTime: Date.now(), cron: "", noRetry() {} }, withSettings, ctx);

@@ -95,7 +95,7 @@ describe("invariant 1: the journal is the truth", () => {
       Promise.all(["", "/events", "/trace", "/steps/3/request"].map((path) => world.api.get(`/v1/tasks/${id}${path}`)));
     const [early, before] = [await rows(), await views()];
     await world.object(id, "crash");
-    await reins.set({ d1: { match: "\\b(tasks|spans|definitions|pending)\\b" } });
+    await reins.set({ d1: { match: "\\b(tasks|span_packs|definitions|pending)\\b" } });
     expect(await views()).toEqual(before);
     await reins.set({ d1: null });
 
@@ -278,6 +278,6 @@ describe("oversize values", () => {
     expect(pending).toHaveLength(120);
     await eventually(async () => (await world.api.get("/v1/pending?limit=1000")).data).toHaveLength(120);
     await world.api.post(`/v1/tasks/${id}/cancel`);
-    await eventually(() => reins.d1("SELECT seq FROM spans WHERE task_id = ?", id)).toHaveLength(122);
+    await eventually(() => reins.d1("SELECT seq FROM all_spans WHERE task_id = ?", id)).toHaveLength(122);
   });
 });

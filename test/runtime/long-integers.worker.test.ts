@@ -193,6 +193,16 @@ test.each([
   expect([(await world.run()).output, bodies(world)]).toEqual([expect.stringMatching(told), sent]);
 });
 
+test("a body that is written out sends it as a number, and inside a text as digits", async () => {
+  const body = { lines: [{ id: "${args.order}" }], note: "Order ${args.order}" };
+  const world = await reins.world({
+    tools: { pay: { ...pay, http: { body } } },
+    script: steps(call("pay", ORDER), "Done"),
+  });
+  await world.run();
+  expect(bodies(world)).toEqual([`{"lines":[{"id":${ID}}],"note":"Order ${ID}"}`]);
+});
+
 test("an OpenAPI tool sends it in a path, a query and a body", async () => {
   const world = await reins.world({
     script: steps(call("shop.pay", `{"id":${ID},"of":[${ID}],"body":${ORDER}}`), "Done"),

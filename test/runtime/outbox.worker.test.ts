@@ -14,7 +14,7 @@ const SPANS = 6;
 describe.each(["DB", "TRACES_DB"])("with spans in %s", (binding) => {
   const reins = useReins({ tracesDb: binding === "TRACES_DB" });
   const spans = (id, from = binding) =>
-    reins.control({ op: "d1", binding: from, sql: "SELECT * FROM spans WHERE task_id = ?", params: [id] });
+    reins.control({ op: "d1", binding: from, sql: "SELECT * FROM all_spans WHERE task_id = ?", params: [id] });
   const row = async (id) => (await reins.d1("SELECT status, seq, due_at FROM tasks WHERE id = ?", id))[0];
   const alarm = async (world, id) => (await world.object(id, "state")).alarm_in_ms;
   const sweep = async () => {
@@ -80,7 +80,7 @@ describe.each(["DB", "TRACES_DB"])("with spans in %s", (binding) => {
   test("erasing a running task stops it, and a batch that was already on its way writes nothing back", async () => {
     const working = gate();
     const world = await reins.world({ script: () => call("work"), tools: { work: { handler: working.hold({}) } } });
-    await reins.set({ d1: { match: "INTO (tasks|spans)", hang: true } });
+    await reins.set({ d1: { match: "INTO (tasks|span_packs)", hang: true } });
     const created = world.start();
     const id = (await working.reached).headers["idempotency-key"].split(".")[0];
     // Both the request's own write of the row and the outbox's batch are stuck.

@@ -29,7 +29,7 @@ interface Indexed {
 const EXCUSED = /interrupted/;
 
 const INDEXED = `SELECT id, seq, status, parent_id, due_at, summary,
-  (SELECT count(*) FROM spans WHERE task_id = id) AS spans, (SELECT count(*) FROM runs WHERE task_id = id) AS runs FROM tasks`;
+  (SELECT count(*) FROM all_spans WHERE task_id = id) AS spans, (SELECT count(*) FROM runs WHERE task_id = id) AS runs FROM tasks`;
 
 export interface Audit {
   violations: Record<string, string[]>;

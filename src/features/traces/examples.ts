@@ -41,7 +41,7 @@ export async function listExamples(
   const { kind } = parseCause(cause ?? "tool");
   const rows = await traces.batch<Row[]>(
     tasks.value.data.map(
-      ({ id }) => sql`SELECT * FROM spans WHERE task_id = ${id} AND kind = ${kind === "cache" ? "model" : kind}
+      ({ id }) => sql`SELECT * FROM all_spans WHERE task_id = ${id} AND kind = ${kind === "cache" ? "model" : kind}
       AND (status = 'error' OR ${Number(cause === undefined)} OR attributes ->> '$.cache.miss' IS NOT NULL) ORDER BY seq DESC LIMIT ${LOOKED_AT}`,
     ),
   );

@@ -1,10 +1,10 @@
 import type { Feature } from "../../runtime/ports/feature.ts";
 import { OtlpExporter } from "./exporter.ts";
-import { eraseSpans, pruneSpans, spansMigration, writeSpans } from "./store.ts";
+import { eraseSpans, pruneSpans, spanPacksMigration, spansMigration, writeSpans } from "./store.ts";
 
 export const traces: Feature = {
-  traces: { migrations: [spansMigration], recordSpans: writeSpans, eraseTask: eraseSpans },
-  backup: { leaves: { traces: ["spans"] } },
+  traces: { migrations: [spansMigration, spanPacksMigration], recordSpans: writeSpans, eraseTask: eraseSpans },
+  backup: { leaves: { traces: ["spans", "span_packs"] } },
   exporter: (host) => new OtlpExporter(host),
   cron: [{ name: "spans", calls: 1, rounds: 20, run: pruneSpans }],
 };

@@ -96,7 +96,7 @@ export interface Feature {
   traces?: {
     migrations: Migration[];
     recordSpans(task: TaskInfo, spans: SpanRecord[]): Statement;
-    eraseTask(id: string): Statement;
+    eraseTask(id: string): Statement[];
   };
   exporter?(host: ExporterHost): JournalExporter;
 

@@ -95,7 +95,7 @@ describe("secrets", () => {
     ]);
     expectError(await world.api.send("GET", "/v1/secrets/SHOP"), 405, "method_not_allowed");
     const tables = await Promise.all(
-      ["secrets", "definitions", "tasks", "spans"].map((table) => reins.d1(`SELECT * FROM ${table}`)),
+      ["secrets", "definitions", "tasks", "all_spans"].map((table) => reins.d1(`SELECT * FROM ${table}`)),
     );
     const kept = JSON.stringify([tables, await world.journal(task.id), world.requests.map(({ body }) => body)]);
     for (const form of ["0123456789", Buffer.from(value).toString("base64url")]) expect(kept).not.toContain(form);

@@ -58,7 +58,7 @@ async function connect(world, task) {
 
 async function everythingStored(world, id) {
   const tables = await Promise.all(
-    ["grants", "grant_requests", "pending", "spans"].map((table) => reins.d1(`SELECT * FROM ${table}`)),
+    ["grants", "grant_requests", "pending", "all_spans"].map((table) => reins.d1(`SELECT * FROM ${table}`)),
   );
   return JSON.stringify([tables, await world.journal(id), world.requests]);
 }

@@ -10,7 +10,7 @@ test("retention takes old spans, then old tasks, and never one that waits or was
   world.script = () => call("pay");
   const waiting = await world.run();
   world.script = () => "Done";
-  const spans = async ({ id }) => (await reins.d1("SELECT 1 FROM spans WHERE task_id = ?", id)).length;
+  const spans = async ({ id }) => (await reins.d1("SELECT 1 FROM all_spans WHERE task_id = ?", id)).length;
   const after = async (days) => {
     await reins.skip(days * DAY_MS);
     await reins.control({ op: "sweep" });

@@ -59,7 +59,7 @@ describe("a user's data", () => {
       body: { status: "erased" },
     });
     expect((await world.api.send("GET", `/v1/tasks/${tasks.zelda.id}`)).status).toBe(404);
-    expect(await reins.d1("SELECT * FROM spans WHERE task_id = ?", tasks.zelda.id)).toEqual([]);
+    expect(await reins.d1("SELECT * FROM all_spans WHERE task_id = ?", tasks.zelda.id)).toEqual([]);
     const tables = await reins.d1(
       "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf*' AND name != 'memory_words'",
     );

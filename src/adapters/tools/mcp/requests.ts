@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { Attempt } from "../../../core/tools/attempt.ts";
 import {
   asText,
+  isLongInteger,
   isObject,
   isSameJson,
   type Json,
