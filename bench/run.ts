@@ -1,4 +1,5 @@
 // Usage: npm run bench -- [SUITE...] [--data DIR] [--url URL] [--seed N] [--rounds N] [--no-peers] [--against DIR]
+
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
@@ -25,6 +26,7 @@ import { memory } from "./memory/index.ts";
 import { memoryScale } from "./memory/scale.ts";
 import { openapi } from "./openapi.ts";
 import { searchReads } from "./operating/reads.ts";
+import { roundTrips } from "./operating/round-trips.ts";
 import { taskWrites } from "./operating/writes.ts";
 import { prefixes } from "./prefixes.ts";
 import { repeats } from "./repeats.ts";
@@ -48,6 +50,7 @@ const SUITES: Record<string, Suite> = {
   lists,
   "search-reads": searchReads,
   "task-writes": taskWrites,
+  "round-trips": roundTrips,
   memory,
   "memory-scale": memoryScale,
   documents,

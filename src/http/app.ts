@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { cors } from "hono/cors";
-import type { Bearer } from "../adapters/access/caller.ts";
+import { awaiting, type Bearer } from "../adapters/access/caller.ts";
 import { TASK_ID } from "../core/journal/ids.ts";
 import { preview } from "../lib/text.ts";
 import type { Services } from "../runtime/ports/services.ts";
@@ -8,7 +8,7 @@ import { eraseIfQueued } from "../runtime/tasks/erase.ts";
 import { applyRoutes } from "./bulk/apply.ts";
 import { backupRoutes } from "./bulk/backup.ts";
 import { chatRoutes } from "./chat/index.ts";
-import { authorize, authorizeKey } from "./common/auth.ts";
+import { authorize, authorizeKey, type Incoming } from "./common/auth.ts";
 import { ApiError, errorResponse, forCustomer } from "./common/errors.ts";
 import type { Route } from "./common/route.ts";
 import { checkStorage } from "./health.ts";
@@ -67,17 +67,27 @@ const routes: Route[] = [
   ...backupRoutes,
 ];
 
+type Who = Incoming<Bearer>["caller"];
+
 function honoPath(path: string): string {
   return path.replace(/\{(\w+)\}/g, (_all, name: string) => (name === "path" ? ":path{.+}" : `:${name}`));
 }
 
 /** A task that awaits erasure is hidden from every route. The look-up runs beside the key's, so it adds no round trip. */
-async function withErasureDone(services: Services, taskId: string, access: Promise<Bearer>): Promise<Bearer> {
-  const erased = TASK_ID.test(taskId) ? eraseIfQueued(services, taskId) : undefined;
-  await Promise.allSettled([access, erased]);
-  const caller = await access;
+async function withErasureDone(services: Services, route: Route, taskId: string, access: Promise<Who>): Promise<Who> {
+  const erased = TASK_ID.test(taskId) ? eraseIfQueued(services, taskId) : Promise.resolve();
+  const [caller] = await Promise.allSettled([access, route.startsEarly ? void erased.catch(() => undefined) : erased]);
+  if (caller.status === "rejected") throw caller.reason;
+  if (route.startsEarly) return awaiting(caller.value, erased);
   await erased;
-  return caller;
+  return caller.value;
+}
+
+/** The route's reply, once the caller is cleared. Any other caller gets only the refusal. */
+async function onceCleared({ cleared }: Who, reply: Promise<Response>): Promise<Response> {
+  await Promise.allSettled([reply]);
+  await cleared;
+  return reply;
 }
 
 export function createApp(basePath: string = ""): Hono<{ Bindings: Services }> {
@@ -121,13 +131,13 @@ export function createApp(basePath: string = ""): Hono<{ Bindings: Services }> {
       ];
       const access = authorize(services, request, route, { taskId: params.id, token: query.token });
       const isOnTask = route.path.startsWith("/v1/tasks/{id}") && route.method !== "DELETE";
-      const caller = await (isOnTask ? withErasureDone(services, params.id ?? "", access) : access).catch(
+      const caller = await (isOnTask ? withErasureDone(services, route, params.id ?? "", access) : access).catch(
         (error: unknown) => {
           // Only customers call a chat, though it is not known yet who this is.
           throw route.path.startsWith("/chat/") ? forCustomer(error) : error;
         },
       );
-      const reply = route.respond({ request, services, caller, basePath }, params, query);
+      const reply = onceCleared(caller, route.respond({ request, services, caller, basePath }, params, query));
       return caller.kind === "user_token" ? reply.catch((error: unknown) => errorResponse(forCustomer(error))) : reply;
     });
   }

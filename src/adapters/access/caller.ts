@@ -39,7 +39,18 @@ export interface UserTokenCaller {
 /** One that proves itself with a bearer credential. */
 export type Bearer = KeyCaller | TaskTokenCaller | UserTokenCaller;
 
-export type Caller = Bearer | { kind: "trigger"; tenant: string; name: string } | { kind: "eval"; tenant: string };
+/** `cleared` is there while D1 is still being asked about the caller. Until it resolves, no task may store anything for them. */
+export type Caller = (Bearer | { kind: "trigger"; tenant: string; name: string } | { kind: "eval"; tenant: string }) & {
+  cleared?: Promise<unknown>;
+};
+
+/** The caller, who must also pass this check. The first of its checks to have been added gives the error. */
+export function awaiting<Who extends Caller>(caller: Who, check: Promise<unknown>): Who {
+  check.catch(() => undefined);
+  const cleared = Promise.resolve(caller.cleared).then(() => check);
+  cleared.catch(() => undefined);
+  return { ...caller, cleared };
+}
 
 export const ADMIN: KeyCaller = {
   kind: "key",

@@ -60,10 +60,23 @@ export async function issueKey(
   return ok({ ...view(row), key });
 }
 
+const MAX_SEEN = 1000;
+const seen = new Map<string, KeyCaller>();
+
 export async function findKey(db: Database, key: string): Promise<KeyCaller | undefined> {
   if (!/^reins_[0-9a-f]{48}$/.test(key)) return undefined;
-  const row = await db.first<KeyRow>(sql`SELECT * FROM keys WHERE hash = ${sha256(key)}`);
-  return row && { kind: "key", key_id: row.id, name: row.name, tenant: row.tenant, scopes: view(row).scopes };
+  const hash = sha256(key);
+  const row = await db.first<KeyRow>(sql`SELECT * FROM keys WHERE hash = ${hash}`);
+  seen.delete(hash);
+  if (!row) return undefined;
+  const caller = { kind: "key", key_id: row.id, name: row.name, tenant: row.tenant, scopes: view(row).scopes } as const;
+  if (seen.set(hash, caller).size > MAX_SEEN) seen.delete(seen.keys().next().value as string);
+  return caller;
+}
+
+/** Whose it was when it was last found. A key never changes, but it may have been revoked since, so this opens nothing by itself. */
+export function lastHolder(key: string): KeyCaller | undefined {
+  return seen.get(sha256(key));
 }
 
 export async function keyExists(db: Database, id: string): Promise<boolean> {

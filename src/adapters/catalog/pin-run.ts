@@ -19,6 +19,10 @@ interface Cached {
 
 const caches = new WeakMap<Deployment, Map<string, Cached>>();
 
+function keyOf(tenant: string, link: Link, frozen?: Frozen, drafts?: Catalog["drafts"]): string {
+  return `${tenant}/${linkKey(link)}${frozen ? `/${digest([frozen, drafts ?? null])}` : ""}`;
+}
+
 /** While the catalog is unchanged it costs one row, and for a frozen set none. */
 async function pinCached(
   catalog: Catalog,
@@ -29,7 +33,7 @@ async function pinCached(
   const { db, tenant } = catalog;
   const cache = caches.get(deployment) ?? new Map<string, Cached>();
   caches.set(deployment, cache);
-  const key = `${tenant}/${linkKey(link)}${frozen ? `/${digest([frozen, catalog.drafts ?? null])}` : ""}`;
+  const key = keyOf(tenant, link, frozen, catalog.drafts);
   const revision = frozen ? "" : await readRevision(db, tenant);
   const cached = cache.get(key);
   if (cached?.revision === revision) return ok(cached);
@@ -49,6 +53,24 @@ async function pinCached(
   return ok(fresh);
 }
 
+/** The release of a run for `who`, and the canary's set if it is on that side. */
+function releaseFor(
+  tenant: string,
+  link: Link,
+  { canary }: Cached,
+  who: string | undefined,
+): { release?: string; set?: Frozen } {
+  const { name, label } = parseReference(link.ref);
+  if (!label || who === undefined) return {};
+  const side = canary && sideOf({ tenant, kind: link.kind, name }, label, canary, who);
+  const set = canary && side === "canary" ? (JSON.parse(canary.frozen) as Frozen) : undefined;
+  return { release: releaseKey({ label, canary: canary?.number, side }), set };
+}
+
+function released(own: Cached, chosen: Cached, release: string | undefined): Pinned {
+  return release ? { ...chosen.pinned, has_webhooks: own.pinned.has_webhooks, release } : own.pinned;
+}
+
 /** What a run would pin now. `who` is its user or else its task, if it may be given a canary. */
 export async function pin(
   catalog: Catalog,
@@ -59,16 +81,22 @@ export async function pin(
 ): Promise<Result<Pinned>> {
   const own = await pinCached(catalog, deployment, link, frozen);
   if (!own.ok) return own;
-  const { pinned, canary } = own.value;
-  const { name, label } = parseReference(link.ref);
-  if (frozen || !label || who === undefined) return ok(pinned);
-  const side = canary && sideOf({ tenant: catalog.tenant, kind: link.kind, name }, label, canary, who);
-  const other =
-    canary && side === "canary" ? await pinCached(catalog, deployment, link, JSON.parse(canary.frozen) as Frozen) : own;
-  if (!other.ok) return other;
-  return ok({
-    ...other.value.pinned,
-    has_webhooks: pinned.has_webhooks,
-    release: releaseKey({ label, canary: canary?.number, side }),
-  });
+  const { release, set } = releaseFor(catalog.tenant, link, own.value, frozen ? undefined : who);
+  const chosen = set ? await pinCached(catalog, deployment, link, set) : own;
+  return chosen.ok ? ok(released(own.value, chosen.value, release)) : chosen;
+}
+
+/** What `pin` would give if the catalog has not changed, which nobody has checked. It serves only to start reads early. */
+export function lastPinned(
+  deployment: Deployment,
+  tenant: string,
+  link: Link,
+  who: string | undefined,
+): Pinned | undefined {
+  const cache = caches.get(deployment);
+  const own = cache?.get(keyOf(tenant, link));
+  if (!own) return undefined;
+  const { release, set } = releaseFor(tenant, link, own, who);
+  const chosen = set ? cache?.get(keyOf(tenant, link, set)) : own;
+  return chosen && released(own, chosen, release);
 }

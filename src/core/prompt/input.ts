@@ -1,6 +1,6 @@
 import type { FileFault, FilePart, Part } from "../../definitions/api/requests.ts";
 import { asText, type Json } from "../../lib/json.ts";
-import { estimateTokens } from "../../lib/text.ts";
+import { estimateTokens, sliceText } from "../../lib/text.ts";
 import { contextBudget, IMAGE_TOKENS, messageTokens } from "../journal/context-size.ts";
 import { prefixOf, type TaskState } from "../journal/state.ts";
 import { clip } from "./handles.ts";
@@ -9,6 +9,13 @@ import { paragraphs, tagged, untagged } from "./markup.ts";
 /** All the text of a user's message: its input, then its text parts. */
 export function spokenText({ input, content = [] }: { input: Json; content?: Part[] }): string {
   return [asText(input), ...content.flatMap((part) => (part.type === "text" ? part.text : []))].join("\n");
+}
+
+const MATCHED_CHARS = 20_000;
+
+/** What skills and memories are matched against. */
+export function matchedText(message: { input: Json; content?: Part[] }): string {
+  return sliceText(spokenText(message).trim(), 0, MATCHED_CHARS);
 }
 
 const FILE_FAULTS: Record<FileFault, string> = {

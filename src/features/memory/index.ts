@@ -14,13 +14,14 @@ import { memoryMigrations } from "./store/migrations.ts";
 import { profileSchema, readProfile } from "./store/profile.ts";
 import { userScope } from "./store/scope.ts";
 import { rebuildIndex } from "./store/search-index.ts";
-import { profilesFor, recallFor, recallScope, withdrawnFrom } from "./task-recall.ts";
+import { profilesFor, readMemoryAhead, recallFor, recallScope, withdrawnFrom } from "./task-recall.ts";
 
 export const memory: Feature = {
   migrations: memoryMigrations,
   backup: memoryBackup,
   builtins: [searchMemoryTool],
   toolsFor: (task, { agent }) => (recallScope(task, agent) ? [searchMemoryTool.tool] : []),
+  readAhead: readMemoryAhead,
   prompt: profilesFor,
   async messageContext(context, message) {
     const shown = context.state.recalled.map(({ id }) => id);

@@ -7,11 +7,16 @@ import { paragraphs, tagged } from "../../core/prompt/markup.ts";
 import { commonLevel } from "../../core/prompt/summary.ts";
 import type { AgentDefinition } from "../../definitions/schemas/agent.ts";
 import { ends } from "../../lib/clip.ts";
+import type { Database } from "../../lib/db/database.ts";
+import type { Reader } from "../../lib/read-ahead.ts";
 import { estimateTokens } from "../../lib/text.ts";
 import { helperModels } from "../../runtime/effects/helper-models.ts";
+import type { Arrival } from "../../runtime/ports/feature.ts";
+import type { Services } from "../../runtime/ports/services.ts";
 import { queryText, recall, selectStanding } from "./search/recall.ts";
+import { scanFor } from "./search/search.ts";
 import { profileTexts } from "./store/profile.ts";
-import { scopesOf } from "./store/scope.ts";
+import { type MemoryScope, scopesOf } from "./store/scope.ts";
 
 /** Recall never takes more than this share of the context, whatever `memory.max_tokens` says. */
 const MAX_SHARE = 0.1;
@@ -48,20 +53,54 @@ export async function recallFor(
     query,
     embedding: embed && vector ? { model: embed.model, vector } : null,
     rerank,
+    read: context.read,
     maxTokens: Math.min(agent.memory.max_tokens, contextBudget(state).budget * MAX_SHARE),
     halfLife: agent.memory.half_life_days,
     exclude: { ids: shown, task_id: state.task.id },
   });
 }
 
+function readProfiles(db: Database, scopes: MemoryScope[], read: Reader): ReturnType<typeof profileTexts> {
+  return read(JSON.stringify(["profiles", scopes]), () => profileTexts(db, scopes));
+}
+
+/** An answer that was read ahead lacks what has been recalled since, which was read later still. */
+function readWithdrawn(db: Database, shown: Recalled[], read: Reader): Promise<string[]> {
+  return read("withdrawn", async () => {
+    const ids = shown.map(({ id }) => id);
+    const standing = new Set(
+      (ids.length > 0 ? await db.all<{ id: string }>(selectStanding(ids)) : []).map(({ id }) => id),
+    );
+    return ids.filter((id) => !standing.has(id));
+  });
+}
+
+export function readMemoryAhead(
+  { db }: Services,
+  { task, definitions, message, state }: Arrival,
+  start: Reader,
+): Promise<unknown> {
+  const from = recallScope(task, definitions.agent);
+  const scopes = from ? scopesOf({ tenant: task.tenant, ...from }) : [];
+  const exclude = { ids: state?.recalled.map(({ id }) => id) ?? [], task_id: task.id };
+  const model = definitions.models.embedding?.model ?? null;
+  return Promise.all([
+    readWithdrawn(db, state?.shown_memories ?? [], start),
+    from && readProfiles(db, scopes, start),
+    from &&
+      message &&
+      scanFor(db, { scopes, queries: [{ text: message, vector: null }], model, depth: 0, exclude, read: start }),
+  ]);
+}
+
 type Profiles = Pick<PromptPrefix, "pool_profiles" | "profile">;
 
 /** The profiles of the agent's pools, which are the same text for every user, and that of the task's user. */
-export async function profilesFor({ state, services }: ToolContext, endpoint: Endpoint): Promise<Profiles> {
+export async function profilesFor({ state, services, read }: ToolContext, endpoint: Endpoint): Promise<Profiles> {
   const { agent } = definitionsOf(state);
   const from = recallScope(state.task, agent);
   if (!from) return {};
-  const found = await profileTexts(services.db, scopesOf({ tenant: state.task.tenant, ...from }));
+  const found = await readProfiles(services.db, scopesOf({ tenant: state.task.tenant, ...from }), read);
   const room = Math.floor(PROFILE_SHARE * Math.min(agent.context.max_tokens, usableWindow(endpoint.context_window)));
   const own = found.find(({ pool }) => pool === null);
   const shared = found.filter(({ pool }) => pool !== null);
@@ -87,13 +126,12 @@ export async function withdrawnFrom(context: ToolContext): Promise<{ memories: R
   const prefix = prefixOf(state);
   const held = (["pool_profiles", "profile"] as const).filter((part) => prefix[part]);
   const shown = state.shown_memories;
-  const [standing, current] = await Promise.all([
-    shown.length > 0 ? services.db.all<{ id: string }>(selectStanding(shown.map(({ id }) => id))) : [],
+  const [gone, current] = await Promise.all([
+    readWithdrawn(services.db, shown, context.read),
     held.length > 0 ? profilesFor(context, prefix.endpoint) : undefined,
   ]);
-  const ids = new Set(standing.map(({ id }) => id));
   return {
-    memories: shown.filter(({ id }) => !ids.has(id)),
+    memories: shown.filter(({ id }) => gone.includes(id)),
     profile: held.some((part) => current?.[part] !== prefix[part]),
   };
 }

@@ -16,7 +16,7 @@ import { converse } from "../../runtime/tasks/conversation.ts";
 import { eraseIfQueued } from "../../runtime/tasks/erase.ts";
 import { commandTask, referenceFor, type Sent, sendMessage } from "../../runtime/tasks/start.ts";
 import { confirmed } from "../../runtime/tasks/submit.ts";
-import { type Incoming, limitMessages } from "../common/auth.ts";
+import { type Incoming, withinLimits } from "../common/auth.ts";
 import { ApiError, found, must } from "../common/errors.ts";
 import { secretReply } from "../common/replies.ts";
 import { type Route, route } from "../common/route.ts";
@@ -105,15 +105,16 @@ async function answerAgain(chat: Chat, { id, seq }: TaskView, sent: Sent, key: s
   return answerTo(chat, await sendMessage(chat.services, chat.caller, id, { ...sent, again: true }, once));
 }
 
-async function takeMessage(chat: Chat, body: ChatRequest, newest: SentMessage): Promise<Response> {
+async function takeMessage(from: Chat, body: ChatRequest, newest: SentMessage): Promise<Response> {
+  const chat = { ...from, caller: withinLimits(from) };
   const { services, caller, agent, chat_id, idOf } = chat;
   const sent = sentBy(newest, body);
   const key = digest([sent.message_id, sent.input, sent.content]);
-  await limitMessages(chat);
   // The history gives a file by its name alone, so such a message is no copy of the first. The model still has the file.
   const files = newest.parts.filter(({ type }) => type === "file");
   const held = body.trigger === "regenerate-message" && files.some(({ url }) => !url) && (await taskOf(chat));
   if (held) {
+    await caller.cleared;
     const input = textOf(newest).trim() || files.map(({ filename }) => filename || "file").join(", ");
     return mayAnswerAgain(held)
       ? answerAgain(chat, held, { ...sent, input, content: undefined }, key)
@@ -128,6 +129,7 @@ async function takeMessage(chat: Chat, body: ChatRequest, newest: SentMessage): 
 /** The results of client tools, and the answers to questions. One for an item that has closed is passed over. */
 async function takeResults(chat: Chat, newest: SentMessage): Promise<Response> {
   const { services, caller } = chat;
+  await caller.cleared;
   const task = found(await taskOf(chat), "such chat");
   const results = resultsIn(newest);
   for (const { id, kind } of task.pending) {
@@ -173,6 +175,7 @@ export const chatRoutes: Route[] = [
     ...shared,
     ...chunks,
     method: "POST",
+    startsEarly: true,
     path: "/chat/{agent}",
     operation: "sendToChat",
     summary: "Send a message, or the results of client tools, and follow the answer",

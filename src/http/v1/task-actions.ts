@@ -22,7 +22,7 @@ import { eraseTask } from "../../runtime/tasks/erase.ts";
 import type { TaskRequest } from "../../runtime/tasks/start.ts";
 import { newTaskId, sendMessage, signalTask, startTask } from "../../runtime/tasks/start.ts";
 import { traceparentOf } from "../../runtime/views/trace-context.ts";
-import { limitMessages } from "../common/auth.ts";
+import { withinLimits } from "../common/auth.ts";
 import { must } from "../common/errors.ts";
 import { secretReply } from "../common/replies.ts";
 import { idempotencyKeyOf, type Route, route } from "../common/route.ts";
@@ -36,8 +36,7 @@ async function start(input: ActionInput, request: Omit<TaskRequest, "id">): Prom
     caller.kind === "user_token"
       ? ownTaskId(caller, key === undefined ? randomHex(16) : digest([caller.user, key]))
       : newTaskId(caller.tenant, key);
-  await limitMessages(input);
-  const accepted = await startTask(input.services, input.caller, { ...request, id }, keyOf(input));
+  const accepted = await startTask(input.services, withinLimits(input), { ...request, id }, keyOf(input));
   return respond(input, id, accepted, request.fork && [queueIfSourceErased(id, request.fork.task_id)]);
 }
 
@@ -50,6 +49,7 @@ export const taskActionRoutes: Route[] = [
     scopes: ["run"],
     headers: z.object({ traceparent: z.string().optional().meta({ description: "Joins the caller's W3C trace" }) }),
     token: "user",
+    startsEarly: true,
     body: newTaskSchema,
     maxBytes: MAX_MESSAGE_BYTES,
     handle(input) {
@@ -78,16 +78,16 @@ export const taskActionRoutes: Route[] = [
     summary: "Start the next run, or join the current one",
     scopes: ["run"],
     token: "header",
+    startsEarly: true,
     params: taskParams,
     body: messageSchema,
     maxBytes: MAX_MESSAGE_BYTES,
     async handle(input) {
-      const { services, caller, params, body } = input;
-      await limitMessages(input);
+      const { services, params, body } = input;
       return respond(
         input,
         params.id,
-        await sendMessage(services, caller, taskAddress(input, params.id).id, body, keyOf(input)),
+        await sendMessage(services, withinLimits(input), taskAddress(input, params.id).id, body, keyOf(input)),
       );
     },
   }),

@@ -1,5 +1,5 @@
 import { catalogOf, requirePrices } from "../../adapters/catalog/pin.ts";
-import { pin } from "../../adapters/catalog/pin-run.ts";
+import { lastPinned, pin } from "../../adapters/catalog/pin-run.ts";
 import { missingSetting, OPENAI_URL } from "../../adapters/deployment/settings.ts";
 import { checklist } from "../../adapters/tools/builtins/checklist.ts";
 import { listFiles, readFile, writeFile } from "../../adapters/tools/builtins/files.ts";
@@ -10,6 +10,7 @@ import { isReadOnly, outputContractOf, readableSources } from "../../core/journa
 import { type Pinned, subjectOf } from "../../core/journal/pinned.ts";
 import type { TaskState } from "../../core/journal/state.ts";
 import { HANDOVER_TOOL } from "../../core/journal/stored-names.ts";
+import { matchedText } from "../../core/prompt/input.ts";
 import { effectiveLimits } from "../../core/run/limits.ts";
 import type { Admitted } from "../../core/run/start.ts";
 import { withOutputContract } from "../../core/team/output-contracts.ts";
@@ -20,7 +21,9 @@ import type { Json } from "../../lib/json.ts";
 import { validate } from "../../lib/json-schema/index.ts";
 import { type Failure, invalid, ok, type Result, under } from "../../lib/result.ts";
 import type { Services } from "../ports/services.ts";
+import { eraseReservation } from "../store/reservations.ts";
 import { reserveFirst, type Start } from "./first-reservation.ts";
+import { readAhead } from "./read-ahead.ts";
 
 /** Adds what depends on the task and not on the definition: a child's output contract, and the tools of features. */
 function tailored({ features }: Services, pinned: Pinned, task: TaskInfo): Pinned {
@@ -41,6 +44,8 @@ function tailored({ features }: Services, pinned: Pinned, task: TaskInfo): Pinne
   return { ...pinned, agent, tools: [...own, ...added] };
 }
 
+const sideKey = ({ fork, trial, user, id }: TaskInfo): string | undefined => (fork || trial ? undefined : (user ?? id));
+
 /** A child gets the versions that its parent pinned, and any other task the latest that its reference means. */
 export async function pinFor(services: Services, task: TaskInfo, frozen?: Frozen): Promise<Result<Pinned>> {
   const drafts = task.trial?.workflow && { workflows: { [nameOf(task)]: task.trial.workflow } };
@@ -49,7 +54,7 @@ export async function pinFor(services: Services, task: TaskInfo, frozen?: Frozen
     services,
     linkOf(task),
     frozen ?? task.trial?.frozen,
-    task.fork || task.trial ? undefined : (task.user ?? task.id),
+    sideKey(task),
   );
   return pinned.ok ? ok(tailored(services, pinned.value, task)) : pinned;
 }
@@ -76,19 +81,45 @@ export async function admit(
   const priced = requirePrices(definitions, limits, subject.budget);
   if (!priced.ok) return priced;
   const reserved = await reserveFirst(db, task, definitions, start);
-  if (!reserved.ok && !start.failsRun && !task.fork)
+  if (!reserved.ok && !start.failsRun && !start.admission?.isEarly && !task.fork)
     await db.batch(features.flatMap((feature) => feature.recordRefusal?.(task, definitions) ?? [])).catch(console.warn);
   return reserved.ok ? ok({ definitions, limits, reserved_usd: reserved.value }) : reserved;
 }
 
-/** `check` comes first, so that a request which is refused reserves nothing. */
+/**
+ * `check` comes first, so that a request which is refused reserves nothing. While D1 is asked whether the definitions have
+ * changed, the run is admitted on those that were pinned last, and that counts only if they have not.
+ */
 export async function admitLatest(
   services: Services,
   task: TaskInfo,
   { frozen, check, ...start }: Start & { frozen?: Frozen; check?(definitions: Pinned): Failure | null },
 ): Promise<Result<Admitted>> {
-  const definitions = await pinFor(services, task, frozen);
-  return definitions.ok ? (check?.(definitions.value) ?? admit(services, task, definitions.value, start)) : definitions;
+  const { admission, state, input = "", content } = start;
+  const readFor = (definitions: Pinned): void => {
+    if (admission && definitions.agent)
+      readAhead(services, { task, definitions, state, message: matchedText({ input, content }) }, admission.start);
+  };
+  const latest = pinFor(services, task, frozen);
+  const last = admission && !task.trial && lastPinned(services, task.tenant, linkOf(task), sideKey(task));
+  const guess = last && tailored(services, last, task);
+  const isLikely = guess && !check?.(guess);
+  if (isLikely) readFor(guess);
+  const early =
+    isLikely && subjectOf(guess).budget
+      ? admit(services, task, guess, { ...start, admission: { ...admission, isEarly: true } })
+      : undefined;
+  const [definitions, admitted] = await Promise.all([latest, early]);
+  const isSame = admitted?.ok && definitions.ok && JSON.stringify(guess) === JSON.stringify(definitions.value);
+  if (isSame) return admitted;
+  const anew = (pinned: Pinned): Promise<Result<Admitted>> => {
+    readFor(pinned);
+    return admit(services, task, pinned, start);
+  };
+  const outcome = definitions.ok ? (check?.(definitions.value) ?? (await anew(definitions.value))) : definitions;
+  const isReplaced = outcome.ok && outcome.value.reserved_usd !== undefined;
+  if (admitted?.ok && !isReplaced) await services.db.all(eraseReservation(task.id));
+  return outcome;
 }
 
 export function checkInput(definitions: Pinned, input: Json): Failure | null {

@@ -8,10 +8,12 @@ import type { TaskState } from "../../core/journal/state.ts";
 import { renderSystem } from "../../core/prompt/system.ts";
 import { capsOf, extraFor } from "../../core/run/budget.ts";
 import { toolboxOf } from "../../core/tools/toolbox.ts";
+import type { Part } from "../../definitions/api/requests.ts";
 import type { Database } from "../../lib/db/database.ts";
 import { asText, type Json } from "../../lib/json.ts";
 import { ok, type Result } from "../../lib/result.ts";
 import { estimateTokens } from "../../lib/text.ts";
+import type { Admission } from "../ports/commands.ts";
 import { reserve } from "../store/reservations.ts";
 
 /** What a run begins with. A new task has no state. */
@@ -19,6 +21,8 @@ export interface Start {
   now: number;
   state?: TaskState;
   input?: Json;
+  content?: Part[];
+  admission?: Admission;
   /** A refusal is recorded as the run's failure, and is counted as that. */
   failsRun?: true;
 }

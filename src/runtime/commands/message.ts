@@ -82,7 +82,7 @@ function joining(state: TaskState, received: EventOf<"message.received">, isTurn
 
 /** `isReleased`: the takeover ends with the event before it. */
 export async function planMessage(
-  { state, services, clock }: CommandContext,
+  { state, services, clock, admission }: CommandContext,
   { input, content, from_trigger, message_id, again, token, is_turn }: LaterInput,
   isReleased: boolean = false,
 ): Promise<Plan> {
@@ -95,7 +95,11 @@ export async function planMessage(
   const check = (definitions: Pinned): Failure | null => checkInput(definitions, input);
   const admitted =
     hasEnded(state.phase) && !isTakenOver()
-      ? await admitLatest(services, { ...state.task, ...terms.value }, { now: clock.now(), state, input, check })
+      ? await admitLatest(
+          services,
+          { ...state.task, ...terms.value },
+          { now: clock.now(), state, input, content, check, admission },
+        )
       : null;
   return () => {
     const parts = fitted(

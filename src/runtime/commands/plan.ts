@@ -16,7 +16,7 @@ import type { LimitOverrides, Limits } from "../../definitions/schemas/agent.ts"
 import { HISTORY } from "../../definitions/schemas/guard.ts";
 import { checkRule, traitsOf } from "../../lib/cel/expression.ts";
 import { type Failure, fail, invalid, ok, type Result } from "../../lib/result.ts";
-import type { Command, CommandContext, Creation, Plan } from "../ports/commands.ts";
+import type { Admission, Command, CommandContext, Creation, Plan } from "../ports/commands.ts";
 import type { Services } from "../ports/services.ts";
 import { admit, admitLatest, checkInput, pinFor } from "./admit.ts";
 import type { Start } from "./first-reservation.ts";
@@ -72,6 +72,7 @@ export async function planCreation(
   services: Services,
   { task, input, content: sent, from_trigger, message_id, history, earlier = [], start_at }: Creation,
   now: number,
+  admission?: Admission,
 ): Promise<Plan> {
   const check = (definitions: Pinned): Failure | null =>
     checkInline([], fitted([], { content: sent, message_id }, definitions)) ??
@@ -79,7 +80,14 @@ export async function planCreation(
     (task.fork ? null : checkChecklist(task, definitions)) ??
     // A fork's limits are inherited and not asked for, so any that its caller may not have are only lowered.
     (task.fork ? null : checkRaise(subjectOf(definitions).limits, task.limits, task.may_raise_limits));
-  const first = await firstEvent(services, task, { now, input, check, start_at });
+  const first = await firstEvent(services, task, {
+    now,
+    input,
+    content: sent,
+    check,
+    start_at,
+    admission: history ? undefined : admission,
+  });
   if (!first.ok) return () => first;
   const content = fitted(
     [],

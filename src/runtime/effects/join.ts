@@ -1,21 +1,19 @@
 import type { Recalled, SkillLoad } from "../../core/journal/events.ts";
 import { timezoneOf } from "../../core/journal/state.ts";
 import { checklistPage } from "../../core/prompt/checklist.ts";
-import { fittedMessage, spokenText } from "../../core/prompt/input.ts";
+import { fittedMessage, matchedText } from "../../core/prompt/input.ts";
 import { paragraphs, tagged } from "../../core/prompt/markup.ts";
 import { messageContext } from "../../core/prompt/notes.ts";
 import { asText, isSameJson } from "../../lib/json.ts";
-import { sliceText } from "../../lib/text.ts";
 import type { EffectContext } from "../ports/context.ts";
 
-const MATCHED_CHARS = 20_000;
 /** Moves the oldest waiting message into the history, with the date and the skills and memories that it calls for. */
 export async function joinMessage(context: EffectContext): Promise<void> {
   const { state } = context;
   const [message] = state.inbox;
   if (!message) throw new Error("No message is waiting");
   const whole = asText(message.input);
-  const spoken = sliceText(spokenText(message).trim(), 0, MATCHED_CHARS);
+  const spoken = matchedText(message);
   const skills: SkillLoad[] = [];
   const memories: Recalled[] = [];
   for (const feature of context.services.features) {

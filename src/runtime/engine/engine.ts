@@ -7,6 +7,7 @@ import { hasEnded, statusOf } from "../../core/journal/statechart.ts";
 import { drive } from "../../core/loop.ts";
 import { recovery } from "../../core/recovery.ts";
 import { earliest } from "../../core/run/effects.ts";
+import { ReadAhead } from "../../lib/read-ahead.ts";
 import { Signal } from "../../lib/signal.ts";
 import type { Clock } from "../../lib/timers.ts";
 import { filesOf, localFiles } from "../files/access.ts";
@@ -30,6 +31,7 @@ export class Engine {
   readonly live: Live;
   readonly files: FileStore;
   readonly sessions: Sessions;
+  readonly ahead: ReadAhead;
   /** Notified at every event, and whenever something in flight ends. */
   readonly changes: Signal;
   /** Notified when the task comes to rest. */
@@ -59,6 +61,7 @@ export class Engine {
           ? storage.kv.put(STORAGE_KEYS.sessionPrefix + key, session)
           : storage.kv.delete(STORAGE_KEYS.sessionPrefix + key),
     };
+    this.ahead = new ReadAhead(() => clock.now());
     this.changes = new Signal(clock);
     this.rests = new Signal(clock);
     this.#jobs = new JobQueue(platform, services.jobs);
@@ -177,6 +180,7 @@ export class Engine {
       if (isOver) run.abort(new Error("the run has ended"));
       interrupt.abort(new Error("the run is stopping"));
     }
+    if (!this.isRunning || events.some(({ type }) => type === "model.requested")) this.ahead.clear();
     const runner = this.#runner;
     if (!this.isRunning) {
       runner?.forgetSecrets();

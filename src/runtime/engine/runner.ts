@@ -9,6 +9,7 @@ import { delayed } from "../../core/run/retry.ts";
 import { StorageError } from "../../lib/db/database.ts";
 import { messageOf, ok, type Result } from "../../lib/result.ts";
 import { SharedTimer } from "../../lib/timers.ts";
+import { VAULT_READ } from "../commands/read-ahead.ts";
 import { perform, subrequests } from "../effects/perform.ts";
 import { readSource } from "../effects/sources.ts";
 import { runJob } from "../outbox/jobs.ts";
@@ -134,6 +135,7 @@ export class Runner implements Host, JobRunner {
       source: (id) => readSource({ state, journal, services }, id),
       files: engine.filesFor(state),
       sessions: engine.sessions,
+      read: engine.ahead.read,
       signal,
       interrupt,
       after: this.#timer.after,
@@ -158,7 +160,8 @@ export class Runner implements Host, JobRunner {
     const { db, settings } = this.#engine.services;
     if (!settings.keys.ok) return settings.keys;
     if (!this.#vault || this.now() - this.#vault.at > VAULT_TTL_MS) {
-      this.#vault = { opened: Vault.open(db, settings.keys.value, tenant), at: this.now() };
+      const keys = settings.keys.value;
+      this.#vault = { opened: this.#engine.ahead.read(VAULT_READ, () => Vault.open(db, keys, tenant)), at: this.now() };
     }
     try {
       return ok(await this.#vault.opened);

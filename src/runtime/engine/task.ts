@@ -22,7 +22,7 @@ import { planCommand, planCreation } from "../commands/plan.ts";
 import { planTeamMessage } from "../commands/team-messages.ts";
 import { takeTurns } from "../cron/turns.ts";
 import { localFiles } from "../files/access.ts";
-import type { Command, Creation } from "../ports/commands.ts";
+import type { Command, Creation, Plan } from "../ports/commands.ts";
 import type { Turn as CronTurn, TurnsLeft } from "../ports/cron.ts";
 import type { QueuedJob } from "../ports/jobs.ts";
 import type { KeyValueStore, Platform } from "../ports/platform.ts";
@@ -30,6 +30,7 @@ import { STORAGE_KEYS } from "../ports/platform.ts";
 import type { Services } from "../ports/services.ts";
 import type { Accepted, Idempotency, TaskObject } from "../ports/task-object.ts";
 import { CONVERSATION_KEY, RPC } from "../ports/task-object.ts";
+import { eraseReservation } from "../store/reservations.ts";
 import type { IndexEntry } from "../store/task-index.ts";
 import { indexEntry } from "../store/task-index.ts";
 import type { ShownEvent } from "../views/audience.ts";
@@ -64,6 +65,7 @@ export class TaskService implements TaskObject {
   readonly #kv: KeyValueStore;
   readonly #clock: Clock;
   readonly #records: IdempotencyRecords;
+  #expected: (Idempotency & { seq: number | undefined; plan: Promise<Plan | null> }) | undefined;
 
   constructor(platform: Platform, services: Services) {
     this.#kv = platform.storage.kv;
@@ -102,16 +104,8 @@ export class TaskService implements TaskObject {
   async submit(command: Creation | Command, idempotency: Idempotency): Promise<Result<Accepted>> {
     const replayed = this.#replay(command, idempotency);
     if (replayed) return replayed;
-    const { journal, services } = this.#engine;
-    const state = journal.state();
-    const plan =
-      command.type === "create"
-        ? await planCreation(services, command, this.#clock.now())
-        : state &&
-          (await planCommand(
-            { state, journal, services, clock: this.#clock, files: this.#engine.filesFor(state) },
-            command,
-          ));
+    const { journal } = this.#engine;
+    const plan = (await this.#takeExpected(idempotency)) ?? (await this.#plan(command, false));
     // A copy of the request, or an erasure, may have come during the await.
     const replayedMeanwhile = this.#replay(command, idempotency);
     if (replayedMeanwhile || !plan) return replayedMeanwhile ?? noTask();
@@ -120,6 +114,50 @@ export class TaskService implements TaskObject {
     const after = journal.state()?.seq ?? 0;
     this.#engine.record(events.value, () => this.#records.keep(idempotency, after));
     return this.#accepted(after);
+  }
+
+  async expect(command: Creation | Command, idempotency: Idempotency): Promise<Failure | null> {
+    const replayed = this.#replay(command, idempotency);
+    if (replayed) return replayed.ok ? null : replayed;
+    const plan = this.#plan(command, true).then((made) => (made?.().ok ? made : null));
+    this.#expected = { ...idempotency, seq: this.#engine.journal.state()?.seq, plan: plan.catch(() => null) };
+    return null;
+  }
+
+  async dismiss(idempotency: Idempotency): Promise<void> {
+    const { services, ahead } = this.#engine;
+    const started = (await this.#takeExpected(idempotency))?.();
+    if (!started?.ok || this.#expected || this.#engine.isRunning) return;
+    ahead.clear();
+    const [first] = started.value;
+    const id = first?.type === "task.created" ? first.task.id : this.#engine.journal.state()?.task.id;
+    if (id && started.value.some((event) => event.type === "run.started" && event.reserved_usd !== undefined))
+      await services.db.all(eraseReservation(id));
+  }
+
+  /** The plan that was made for this request, unless the task has moved since. */
+  async #takeExpected({ key, digest }: Idempotency): Promise<Plan | null> {
+    const expected = this.#expected;
+    if (expected?.key !== key || expected.digest !== digest) return null;
+    this.#expected = undefined;
+    const plan = await expected.plan;
+    return expected.seq === this.#engine.journal.state()?.seq ? plan : null;
+  }
+
+  async #plan(command: Creation | Command, isEarly: boolean): Promise<Plan | null> {
+    const { journal, services, ahead } = this.#engine;
+    const state = journal.state();
+    // What an earlier request has read may be older than a change that this one must see.
+    if (command.type === "create" || command.type === "message") ahead.clear();
+    const admission = { start: ahead.start, isEarly };
+    if (command.type === "create") return planCreation(services, command, this.#clock.now(), admission);
+    return (
+      state &&
+      planCommand(
+        { state, journal, services, clock: this.#clock, files: this.#engine.filesFor(state), admission },
+        command,
+      )
+    );
   }
 
   async deliver(message: TeamMessage): Promise<Result<Relay | null>> {

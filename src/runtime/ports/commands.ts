@@ -8,6 +8,7 @@ import type { Attribution } from "../../definitions/api/events.ts";
 import type { Part } from "../../definitions/api/requests.ts";
 import type { LimitOverrides } from "../../definitions/schemas/agent.ts";
 import type { Json } from "../../lib/json.ts";
+import type { Reader } from "../../lib/read-ahead.ts";
 import type { Result } from "../../lib/result.ts";
 import type { Clock } from "../../lib/timers.ts";
 import type { Services } from "./services.ts";
@@ -58,12 +59,21 @@ export type Command =
       via: string;
     };
 
+/** How a run that a command starts is admitted. */
+export interface Admission {
+  /** Starts reads for the run. */
+  start: Reader;
+  /** Whoever asks has not been cleared yet, so a refusal is not counted. */
+  isEarly?: boolean;
+}
+
 export interface CommandContext {
   state: TaskState;
   journal: JournalReader;
   services: Services;
   clock: Clock;
   files: Files;
+  admission?: Admission;
 }
 
 /**

@@ -9,6 +9,7 @@ import type { Tool } from "../../definitions/tools/index.ts";
 import type { Statement } from "../../lib/db/database.ts";
 import type { Migration } from "../../lib/db/migrate.ts";
 import type { Page, PageRequest } from "../../lib/page.ts";
+import type { Reader } from "../../lib/read-ahead.ts";
 import type { Clock } from "../../lib/timers.ts";
 import type { RunSummary } from "../views/run-counters.ts";
 import type { SpanRecord } from "../views/spans.ts";
@@ -53,6 +54,14 @@ export interface Stretch {
   through: number;
 }
 
+/** A message that is about to start a run of an agent. A new task has no state. */
+export interface Arrival {
+  task: TaskInfo;
+  definitions: Definitions;
+  message: string;
+  state: TaskState | undefined;
+}
+
 export interface ConditionalJob {
   condition: Statement;
   job: QueuedJob;
@@ -67,6 +76,8 @@ export interface Feature {
   builtins?: Builtin[];
   /** Which of its built-ins a run of this agent gets. They are pinned with the run. */
   toolsFor?(task: TaskInfo, definitions: Definitions): Tool[];
+  /** Starts the reads of the next three, which then take their answers from `context.read`. The run may yet be refused, so it only reads. */
+  readAhead?(services: Services, arrival: Arrival, start: Reader): Promise<unknown>;
   /** Its text for the prompt. `system` may depend on the definitions alone, and only `profile` on the user. */
   prompt?(
     context: EffectContext,

@@ -9,7 +9,7 @@ import type { TaskBacktest } from "../../core/rules/backtest.ts";
 import type { Relay, TeamMessage } from "../../core/team/messages.ts";
 import type { PendingDetail, TaskView, Turn } from "../../definitions/api/task.ts";
 import type { Page } from "../../lib/page.ts";
-import type { Result } from "../../lib/result.ts";
+import type { Failure, Result } from "../../lib/result.ts";
 import type { IndexEntry } from "../store/task-index.ts";
 import type { ShownEvent } from "../views/audience.ts";
 import type { History } from "../views/history.ts";
@@ -48,6 +48,13 @@ export const RPC = { transcript: "account", enqueue: "owe", firstValue: "remembe
  */
 export interface TaskObject {
   submit(command: Creation | Command, idempotency: Idempotency): Promise<Result<Accepted>>;
+  /**
+   * Says that `submit` will follow if the caller is cleared, so that the object wakes and reads meanwhile. It stores nothing
+   * but a budget's reservation. It gives the refusal that `submit` would, where that is known at once.
+   */
+  expect(command: Creation | Command, idempotency: Idempotency): Promise<Failure | null>;
+  /** The caller was not cleared. */
+  dismiss(idempotency: Idempotency): Promise<void>;
   /** Answers as soon as the task rests, or after `waitMs`. */
   read(waitMs: number): Promise<Result<TaskView>>;
   presence(): Promise<TaskView | "absent" | "erased">;

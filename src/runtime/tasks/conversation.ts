@@ -1,4 +1,4 @@
-import type { Caller } from "../../adapters/access/caller.ts";
+import { awaiting, type Caller } from "../../adapters/access/caller.ts";
 import { fail, type Result } from "../../lib/result.ts";
 import type { Services } from "../ports/services.ts";
 import { type Accepted, CONVERSATION_KEY, withTask } from "../ports/task-object.ts";
@@ -24,16 +24,17 @@ export async function converse(
   caller: Caller,
   { request, key, idOf, onlyContinues }: Utterance,
 ): Promise<Result<Accepted>> {
-  const offer = async (id: string): Promise<Result<Accepted>> =>
+  const offer = async (sender: Caller, id: string): Promise<Result<Accepted>> =>
     onlyContinues && (await withTask(services.env, caller.tenant, id, (task) => task.presence())) === "absent"
       ? fail("not_found", "This conversation has not begun.")
-      : startTask(services, caller, { ...request, id }, { key: CONVERSATION_KEY, digest: key });
+      : startTask(services, sender, { ...request, id }, { key: CONVERSATION_KEY, digest: key });
   for (let generation = 0; ; generation++) {
     const id = idOf(generation);
-    const [started] = await Promise.all([offer(id), eraseIfQueued(services, id)]);
+    const sender = awaiting(caller, eraseIfQueued(services, id));
+    const started = await offer(sender, id);
     const exists = !started.ok && started.problem.code === "idempotency_conflict";
     const answer = exists
-      ? await sendMessage(services, caller, id, { ...request, is_turn: true }, { key, digest: "" })
+      ? await sendMessage(services, sender, id, { ...request, is_turn: true }, { key, digest: "" })
       : started;
     if (answer.ok || answer.problem.code !== (exists ? "not_found" : "conflict")) return answer;
   }

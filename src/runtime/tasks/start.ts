@@ -17,7 +17,7 @@ import { fail, invalid, ok } from "../../lib/result.ts";
 import { answerCommand } from "../commands/message.ts";
 import type { Command, Creation, Input, LaterInput } from "../ports/commands.ts";
 import type { Services } from "../ports/services.ts";
-import type { Accepted, Idempotency, TaskAddress } from "../ports/task-object.ts";
+import type { Accepted, Idempotency, TaskAddress, TaskObject } from "../ports/task-object.ts";
 import { withTask } from "../ports/task-object.ts";
 
 /** A message as a caller sends it, with its files unread. */
@@ -54,12 +54,35 @@ export function newTaskId(tenant: string, idempotencyKey: string | undefined): s
   return `task_${idempotencyKey === undefined ? randomHex(16) : digest([tenant, "idempotency", idempotencyKey])}`;
 }
 
-async function submit(
+/** Has the object wake and read while the caller is checked. An object with older code cannot, and loses only time. */
+async function awaitClearance(
   { env }: Services,
   { tenant, id }: TaskAddress,
   command: Creation | Command,
   idempotency: Idempotency,
+  cleared: Promise<unknown>,
+): Promise<Failure | null> {
+  const tell = <T>(call: (task: TaskObject) => Promise<T>): Promise<T | null> =>
+    withTask(env, tenant, id, call).catch(() => null);
+  const refusal = await tell((task) => task.expect(command, idempotency));
+  if (refusal) return refusal;
+  await cleared.catch(async (error: unknown) => {
+    await tell((task) => task.dismiss(idempotency));
+    throw error;
+  });
+  return null;
+}
+
+async function submit(
+  services: Services,
+  { tenant, id }: TaskAddress,
+  command: Creation | Command,
+  idempotency: Idempotency,
+  cleared?: Promise<unknown>,
 ): Promise<Result<Accepted>> {
+  const { env } = services;
+  const refusal = cleared && (await awaitClearance(services, { tenant, id }, command, idempotency, cleared));
+  if (refusal) return refusal;
   const accepted = await withTask(env, tenant, id, (task) => task.submit(command, idempotency));
   // A child's report goes up to the root at once. Its own outbox does the same a moment later.
   for (let relay = accepted.ok ? accepted.value.relay : null; relay; ) {
@@ -135,6 +158,16 @@ function tooLong(caller: Caller, { input, content = [] }: Partial<Pick<Sent, "in
     : null;
 }
 
+/** Files are costly to read and to send twice, so a message that has any waits for its sender's checks first. */
+async function readIfCleared(
+  { cleared }: Caller,
+  sent: SentPart[] | undefined,
+): Promise<Pick<Input, "content"> & Pick<Caller, "cleared">> {
+  const isLight = (sent ?? []).every(({ type }) => type === "text");
+  if (!isLight) await cleared;
+  return { content: await readParts(sent), cleared: isLight ? cleared : undefined };
+}
+
 /**
  * The only way to start a task, whether by a route, a fork, a trigger, an eval or a protocol adapter. A child is no
  * caller's, and starts with its parent's message. Do not acknowledge it before `confirmIndexed`.
@@ -156,12 +189,13 @@ export async function startTask(
   const from_trigger = caller.kind === "trigger" || undefined;
   const oversized = tooLong(caller, request);
   if (oversized) return oversized;
-  const content = await readParts(request.content);
+  const { content, cleared } = await readIfCleared(caller, request.content);
   return submit(
     services,
     task,
     { type: "create", task, input, content, from_trigger, message_id, history, earlier, start_at },
     idempotency,
+    cleared,
   );
 }
 
@@ -187,9 +221,10 @@ export async function sendMessage(
       ? { agents: caller.agents, metadata: caller.metadata, timezone: caller.timezone ?? timezone }
       : undefined;
   const from_trigger = caller.kind === "trigger" || undefined;
-  const message = { input, content: await readParts(content), from_trigger, message_id, token, is_turn, again };
+  const { content: parts, cleared } = await readIfCleared(caller, content);
+  const message = { input, content: parts, from_trigger, message_id, token, is_turn, again };
   const { tenant } = caller;
-  const accepted = await submit(services, { tenant, id }, { type: "message", ...message }, idempotency);
+  const accepted = await submit(services, { tenant, id }, { type: "message", ...message }, idempotency, cleared);
   const { task, after = 0, is_copy } = accepted.ok ? accepted.value : ({} as Partial<Accepted>);
   const question = is_turn && !is_copy && !task?.takeover && task?.pending.find(({ kind }) => kind === "question");
   // A child's question gets its answer at once, so that the tree runs by the time of the reply. The outbox does the same.

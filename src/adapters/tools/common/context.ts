@@ -5,6 +5,7 @@ import type { Source } from "../../../core/provenance/sources.ts";
 import type { Attempt } from "../../../core/tools/attempt.ts";
 import type { Tool } from "../../../definitions/tools/index.ts";
 import type { JsonObject } from "../../../lib/json.ts";
+import type { Reader } from "../../../lib/read-ahead.ts";
 import type { Result } from "../../../lib/result.ts";
 import type { Vault } from "../../access/vault.ts";
 import type { Deployment } from "../../deployment/deployment.ts";
@@ -35,6 +36,8 @@ export interface ToolContext {
   source(id: string): Promise<Source | null>;
   files: Files;
   sessions: Sessions;
+  /** Until a run's first request, it has what was read as the run was admitted. */
+  read: Reader;
   record(...events: Event[]): void;
 }
 

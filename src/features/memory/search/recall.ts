@@ -2,6 +2,7 @@ import type { Reranker } from "../../../adapters/models/rerank/index.ts";
 import type { HalfLife } from "../../../definitions/schemas/fields.ts";
 import { EMBEDDED_TOKENS, ends, oneLine } from "../../../lib/clip.ts";
 import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
+import type { Reader } from "../../../lib/read-ahead.ts";
 import { estimateTokens } from "../../../lib/text.ts";
 import { localTime } from "../../../lib/time.ts";
 import { type Memory, oneOf, sourcesOf } from "../store/memory.ts";
@@ -26,6 +27,7 @@ export interface RecallRequest {
   query: string;
   embedding: Embedding | null;
   rerank?: Reranker;
+  read?: Reader;
   maxTokens: number;
   timezone?: string;
   halfLife?: HalfLife;
@@ -68,6 +70,7 @@ export async function recall(db: Database, request: RecallRequest): Promise<{ id
     depth: DEPTH,
     halfLife,
     exclude,
+    read: request.read,
   });
   const strong = hits.filter((hit) => hit.strong);
   const good = strong.filter(({ score }) => score >= SHARE_OF_BEST * (strong[0]?.score ?? 0));

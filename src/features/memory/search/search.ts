@@ -3,6 +3,7 @@
 import type { HalfLife } from "../../../definitions/schemas/fields.ts";
 import { ends } from "../../../lib/clip.ts";
 import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
+import type { Reader } from "../../../lib/read-ahead.ts";
 import { words } from "../../../lib/words.ts";
 import { oneOf } from "../store/memory.ts";
 import { isInvited } from "../store/origin.ts";
@@ -28,6 +29,8 @@ export interface Search {
   depth: number;
   halfLife?: HalfLife;
   exclude?: { ids: readonly string[]; task_id: string };
+  /** The scan needs no vector, so it may have been read ahead. */
+  read?: Reader;
 }
 
 interface Scan {
@@ -60,8 +63,18 @@ function selectExcluded({ ids, task_id }: NonNullable<Search["exclude"]>): State
     WHERE fact.id IN ${oneOf(ids)}`;
 }
 
-async function scan(db: Database, { scopes, model, exclude }: Search, wanted: readonly Wanted[]): Promise<Scan> {
+function wantedBy({ queries }: Search): Wanted[] {
+  return queries.map(({ text, vector }) => ({ terms: new Set(words(ends(text, QUERY_TOKENS))), vector }));
+}
+
+export function scanFor(db: Database, request: Search, wanted: readonly Wanted[] = wantedBy(request)): Promise<Scan> {
+  const { scopes, model, exclude, read } = request;
   const terms = [...new Set(wanted.flatMap(({ terms }) => [...terms]))];
+  const load = (): Promise<Scan> => scan(db, request, terms);
+  return read ? read(JSON.stringify(["scan", scopes, model, exclude, terms]), load) : load();
+}
+
+async function scan(db: Database, { scopes, model, exclude }: Search, terms: string[]): Promise<Scan> {
   const [[totals], found, excluded, ...signs] = await db.batch<[Totals, Postings, { key: number }, ...Signs[]]>([
     sql`SELECT total(indexed_memories) AS memories, total(indexed_terms) AS terms,
         (SELECT baseline FROM memory_embedders WHERE tenant = ${scopes[0]?.tenant ?? ""} AND model = ${model}) AS baseline
@@ -147,11 +160,8 @@ function selectListed({ scopes, model }: Search, keys: number[]): Statement {
 
 /** For each query, the active memories that match it, best first. */
 export async function search(db: Database, request: Search): Promise<Hit[][]> {
-  const wanted = request.queries.map(({ text, vector }) => ({
-    terms: new Set(words(ends(text, QUERY_TOKENS))),
-    vector,
-  }));
-  const scanned = await scan(db, request, wanted);
+  const wanted = wantedBy(request);
+  const scanned = await scanFor(db, request, wanted);
   const keys = [...new Set(wanted.flatMap((query) => shortList(query, scanned, request.depth)))];
   const rows = keys.length > 0 ? await db.all<Listed>(selectListed(request, keys)) : [];
   const candidates = rows.filter(({ key }) => !scanned.excluded.has(key));
