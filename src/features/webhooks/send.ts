@@ -1,4 +1,4 @@
-import { withToken } from "../../adapters/tools/common/connection.ts";
+import { refusesToken, withToken } from "../../adapters/tools/common/connection.ts";
 import { readBody } from "../../adapters/tools/common/read-body.ts";
 import { resolveTarget, type Target } from "../../adapters/tools/common/target.ts";
 import type { WebhookDefinition } from "../../definitions/schemas/webhook.ts";
@@ -65,13 +65,19 @@ async function sign({ headers, vault }: Target, id: string, body: string): Promi
   if (!headers.has("User-Agent")) headers.set("User-Agent", "Reins");
 }
 
-async function judge(response: Response, rule: string | undefined, quote: (text: string) => string): Promise<Outcome> {
+async function judge(
+  response: Response,
+  { tokenRefused }: Target,
+  rule: string | undefined,
+  quote: (text: string) => string,
+): Promise<Outcome> {
   const { status } = response;
   if (response.ok && !rule) {
     await response.body?.cancel().catch(() => undefined);
     return { error: null, response_status: status };
   }
   const { text } = await readBody(response).catch(() => ({ text: "" }));
+  if (refusesToken(status, text)) await tokenRefused?.();
   if (response.ok && rule && holds(rule, { response: { status, body: parseJson(text) ?? text } }))
     return { error: null, response_status: status };
   const isRedirect = status >= 300 && status < 400;
@@ -105,8 +111,7 @@ export async function attemptDelivery(
   try {
     return await withTimeout(TIMEOUT_MS, new AbortController().signal, async (signal) => {
       const response = await fetch(url, { method: "POST", headers, body: body.value, redirect: "manual", signal });
-      if (response.status === 401) await target.value.tokenRefused?.();
-      return judge(response, webhook?.ok, quote);
+      return judge(response, target.value, webhook?.ok, quote);
     });
   } catch (error) {
     return { error: `The receiver was not reached: ${quote(messageOf(error))}`, response_status: null };

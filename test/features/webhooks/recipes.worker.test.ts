@@ -1,4 +1,4 @@
-// The recipes' own files, against stand-ins for Slack and GitHub that send the bot's posts back as the real ones do.
+// The recipes' own files, against stand-ins for Slack, Feishu and GitHub.
 import { execFile } from "node:child_process";
 import { cpSync, globSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -7,8 +7,9 @@ import { promisify } from "node:util";
 import { sign } from "@octokit/webhooks-methods";
 import { describe, expect, inject, onTestFinished, test } from "vitest";
 import { runDeliveries } from "../../../harness/scenarios/deliveries.ts";
+import { BOT, FEISHU_SECRETS, feishuStandIn } from "../../support/feishu.ts";
 import { deliveries } from "../../support/hooks.ts";
-import { call, client, eventually, inTurn, results, useReins } from "../../support/reins.ts";
+import { call, client, eventually, inTurn, lastText, results, useReins } from "../../support/reins.ts";
 import { SLACK_SECRET, STAFF, slackStandIn } from "../../support/slack.ts";
 
 const reins = useReins();
@@ -21,7 +22,12 @@ async function apply(world, recipe, host) {
   onTestFinished(() => rmSync(folder, { recursive: true }));
   cpSync(join("examples/recipes", recipe), folder, { recursive: true });
   for (const file of globSync(join(folder, "*/*.yaml")))
-    writeFileSync(file, readFileSync(file, "utf8").replaceAll(host, `${reins.backend.url}/${world.tenant}`));
+    writeFileSync(
+      file,
+      readFileSync(file, "utf8")
+        .replaceAll(host, `${reins.backend.url}/${world.tenant}`)
+        .replace(`hosts: [${new URL(host).host}]`, "hosts: [127.0.0.1]"),
+    );
   const env = { REINS_URL: reins.url, REINS_KEY: world.api.key };
   const { stdout } = await promisify(execFile)(process.execPath, ["cli/main.ts", "apply", folder, "--json"], { env });
   expect(JSON.parse(stdout)).toMatchObject({ errors: [], warnings: [] });
@@ -34,6 +40,73 @@ function replying(...replies) {
   const next = inTurn(...replies);
   return (request) => (request.model.endsWith("fast") ? '{"memories": []}' : next(request));
 }
+
+describe("the Feishu recipe, against a stand-in for Feishu", () => {
+  async function start(...replies) {
+    const world = await reins.world({ script: replying(...replies), secrets: secrets(FEISHU_SECRETS) });
+    await apply(world, "feishu-support", "https://open.feishu.cn");
+    const feishu = feishuStandIn(reins, world);
+    const posted = (count) => eventually(() => feishu.posts.length).toBe(count);
+    return { world, feishu, posted };
+  }
+
+  test("reads direct messages and mentions, answers each in its place, and keeps a group's user apart", async () => {
+    const { world, feishu, posted } = await start((request) => lastText(request).split("\n\n<reins_context>")[0]);
+    const direct = await feishu.emit({ text: "你好" }, { message_id: "om_once" });
+    expect(await feishu.emit({ text: "你好" }, { message_id: "om_once" })).toEqual(direct);
+    await posted(1);
+    expect(await feishu.emit({ file_name: "账单.pdf" }, { message_type: "file" })).toEqual(direct);
+    await posted(2);
+    const wang = { key: "@_user_10", name: "王", mentioned_type: "user" };
+    const asked = { message_id: "om_root", mentions: [BOT, wang] };
+    const group = await feishu.inGroup({ text: "@_user_1 问 @_user_10 吧" }, asked);
+    await posted(3);
+    const line = [
+      { tag: "at", user_id: BOT.key },
+      { tag: "text", text: " 看图" },
+    ];
+    const rich = { title: "", content: [line, [{ tag: "img" }]] };
+    expect(await feishu.inGroup(rich, { root_id: "om_root", message_type: "post" })).toEqual(group);
+    await posted(4);
+    expect(feishu.posts.map(({ to, text }) => [to, text])).toEqual([
+      ["oc_direct", "你好"],
+      ["oc_direct", "[Attached, but not readable here: 账单.pdf]"],
+      ["om_root", "问 @王 吧"],
+      ["om_root", "看图\n[Not readable here: img]"],
+    ]);
+    const users = await Promise.all([direct, group].map(async ({ task_id }) => (await world.rest(task_id)).user));
+    expect(users).toEqual(["feishu:ou_li", "feishu:ou_li:oc_group"]);
+    for (const ignored of [
+      feishu.inGroup({ text: "午饭？" }, { mentions: undefined }),
+      feishu.inGroup({ text: "@_user_10 午饭？" }, { mentions: [wang] }),
+      feishu.inGroup({ text: "@_all 开会" }, { mentions: [{ key: "@_all", name: "所有人" }] }),
+      feishu.inGroup({ text: "@_user_1 ping" }, {}, { sender_type: "bot" }),
+    ])
+      expect(await ignored).toEqual({ skipped: true });
+    expect((await deliveries(world, "status=skipped")).filter(({ error }) => error)).toEqual([]);
+  });
+
+  test("notifies nobody, and posts once through an error in a 200, a lost answer and a token that died early", async () => {
+    const text = '<at user_id="all"></at> <AT id=all> @_all "}, a < 2\\\nList<String>';
+    const { world, feishu } = await start(text, "Second", "Third");
+    const troubles = [
+      () => feishu.faults.push(230020),
+      () => feishu.faults.push("reset"),
+      () => Object.assign(feishu, { token: "t-the-second-token" }),
+    ];
+    for (const [index, trouble] of troubles.entries()) {
+      trouble();
+      await feishu.emit({ text: "Call everyone" });
+      const delivered = Array(index + 1).fill({ status: "delivered", attempts: 2 });
+      await eventually(() => deliveries(world, "direction=outbound")).toMatchObject(delivered);
+    }
+    expect(feishu.posts.map((post) => post.text)).toEqual([
+      '＜at user_id="all">＜/at> ＜AT id=all> ＠_all "}, a < 2\\\nList<String>',
+      "Second",
+      "Third",
+    ]);
+  });
+});
 
 describe("the Slack recipe, against a stand-in for Slack", () => {
   const SKIPPED = { skipped: true };

@@ -1,8 +1,9 @@
-import { createCipheriv, createHash, createHmac, randomBytes } from "node:crypto";
+import { createHmac } from "node:crypto";
 import { sign } from "@octokit/webhooks-methods";
 import { Webhook } from "standardwebhooks";
 import Stripe from "stripe";
 import { describe, expect, test } from "vitest";
+import { feishuHeaders, feishuRequest } from "../../support/feishu.ts";
 import { deliveries, HOOK_SECRET, slackHeaders, trigger } from "../../support/hooks.ts";
 import { client, eventually, lastText, useReins } from "../../support/reins.ts";
 
@@ -102,19 +103,8 @@ describe("signatures", () => {
   test("Feishu's challenge needs no signature, its events do, and each starts one task without the app's token", async () => {
     const world = await reins.world();
     const post = await trigger(reins, world, {}, "feishu");
-    const sha256 = (text) => createHash("sha256").update(text).digest();
-    const sealed = (event, key = HOOK_SECRET, iv = randomBytes(16)) => {
-      const cipher = createCipheriv("aes-256-cbc", sha256(key), iv);
-      return JSON.stringify({
-        encrypt: Buffer.concat([iv, cipher.update(JSON.stringify(event)), cipher.final()]).toString("base64"),
-      });
-    };
-    const send = (body) =>
-      post(body, {
-        "x-lark-request-timestamp": "17",
-        "x-lark-request-nonce": "n",
-        "x-lark-signature": sha256(`17n${HOOK_SECRET}${body}`).toString("hex"),
-      });
+    const sealed = (event, key = HOOK_SECRET) => feishuRequest(event, key)[0];
+    const send = (body) => post(body, feishuHeaders(body, HOOK_SECRET));
     const challenge = { type: "url_verification", challenge: "c1", token: "t" };
     const event = { schema: "2.0", header: { event_id: "e1", token: "t" }, event: { text: "你好" } };
     expect((await post(sealed(challenge))).body).toEqual({ challenge: "c1" });

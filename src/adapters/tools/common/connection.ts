@@ -30,6 +30,11 @@ export async function withToken(
   return ok({ ...target, headers, redact: (text) => redact(vault.redact(text)), tokenRefused: token.value.refused });
 }
 
+/** Feishu refuses a token with a 400 and a code of its own. */
+export function refusesToken(status: number, body: string): boolean {
+  return status === 401 || (status === 400 && /"code"\s*:\s*99991663\b/.test(body));
+}
+
 /** A 401 says that nothing was done, so even a write may go again, with another token. */
 export async function afterUnauthorized<Outcome extends { kind: string; message?: string }>(
   { tokenRefused }: Target,

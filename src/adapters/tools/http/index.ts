@@ -9,7 +9,7 @@ import { asText, isObject, type Json, type JsonObject, parseExact } from "../../
 import { fail, messageOf, ok, type Result } from "../../../lib/result.ts";
 import { retryAfterMs } from "../../../lib/retry-after.ts";
 import { preview } from "../../../lib/text.ts";
-import { afterUnauthorized, grantHolder, tokenSubrequests, withToken } from "../common/connection.ts";
+import { afterUnauthorized, grantHolder, refusesToken, tokenSubrequests, withToken } from "../common/connection.ts";
 import type { Invocation, Send, ToolContext } from "../common/context.ts";
 import type { CatalogKind } from "../common/kind.ts";
 import { readBody } from "../common/read-body.ts";
@@ -116,7 +116,7 @@ async function exchange(
       answerOf(http, response, text, target),
       retryAfterMs(response.headers),
     );
-    if (response.status === 401) return await afterUnauthorized(target, attempt);
+    if (refusesToken(response.status, text)) return await afterUnauthorized(target, attempt);
     if (attempt.kind === "done" && isGarbled(text) && isGarbled(asText(attempt.value)))
       return unreadable(effect, response);
     return truncated && attempt.kind === "done" ? { ...attempt, truncated } : attempt;
