@@ -57,8 +57,10 @@ function plainCredentials(fields: SecretField[]): Warning[] {
 }
 
 /** Finds now what each call would. A host that comes from a secret or a document is known only then. */
-function outsideConnection({ body, links }: Node): Detail[] {
+function unusableConnection({ kind, body, links }: Node): Detail[] {
   const connection = links[`connections/${body.connection}`]?.body as ConnectionDefinition | undefined;
+  if (kind === "webhooks" && connection?.type === "authorization_code")
+    return [{ path: "connection", message: "A webhook uses no user's grant. Give it one of type client_credentials" }];
   const { http, mcp, openapi } = body as ToolDefinition;
   const host = URL.parse(String(body.url ?? http?.url ?? mcp?.url ?? openapi?.base_url))?.hostname;
   if (!connection || !host || hostMatches(host, connection.hosts)) return [];
@@ -141,7 +143,7 @@ export async function checkBody(
     const tried = await tryRun(node.value, deployment);
     return tried.ok ? ok({ body, warnings: tried.value }) : tried;
   }
-  const strays = outsideConnection(node.value);
+  const strays = unusableConnection(node.value);
   if (strays.length > 0) return invalid(strays);
   const whole = kind === "tools" ? await withLoaded(deployment, name, body) : ok({ body, warnings: [] });
   if (!whole.ok) return whole;

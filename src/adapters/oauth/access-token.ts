@@ -23,6 +23,8 @@ export const TOKEN_SUBREQUESTS = 6;
 /** The waits between looks at a renewal that another call is making. */
 const WAITS_MS = [200, 500, 1300];
 const LEASE_MS = 2 * EXCHANGE_MS;
+/** Failures of a renewal that a new grant would not mend. */
+const DEPLOYMENT_FAULTS = ["invalid_client", "connection_failed", "secret_unavailable"];
 
 export interface TokenRequest {
   tenant: string;
@@ -148,11 +150,11 @@ async function renew(held: Held, lease: number): Promise<Result<AccessToken>> {
     isRevoked ? sql`DELETE FROM grants WHERE ${leased}` : sql`UPDATE grants SET leased_until = 0 WHERE ${leased}`,
     ...(isUnregistered ? [sql`DELETE FROM grants WHERE ${atGrant(registrationKey(key))}`] : []),
   ]);
-  if (isRevoked) return needsGrant(held);
-  return fail(
-    code === "connection_busy" || code === "temporarily_unavailable" ? "connection_busy" : "connection_failed",
-    message,
-  );
+  if (code === "connection_busy" || code === "temporarily_unavailable") return fail("connection_busy", message);
+  // Providers have codes of their own for a dead refresh token. The grant stays, in case it is not, but a new one is the user's only way on.
+  return isRevoked || (own && !DEPLOYMENT_FAULTS.includes(code))
+    ? needsGrant(held)
+    : fail("connection_failed", message);
 }
 
 /**

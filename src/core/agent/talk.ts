@@ -72,10 +72,16 @@ export function interimReply({ phase, run: { answer }, calls }: TaskState): stri
 
 /**
  * In a conversation, the user's next message is the answer to an open question, and ends the wait for their client or grant.
- * Gives the item that takes the message whole, if any, and the events that follow the message's own.
+ * Gives the item that takes the message whole, if any, the children's waits that it ends, and the events that follow the message's own.
  */
-export function answeredBy(state: TaskState, message: Message, now: number): { answers?: string; events: Event[] } {
-  const [question] = treePending(state).filter(({ kind }) => kind === "question");
+export function answeredBy(
+  state: TaskState,
+  message: Message,
+  now: number,
+): Pick<EventOf<"message.received">, "answers" | "declines"> & { events: Event[] } {
+  const items = treePending(state);
+  const question = items.find(({ kind }) => kind === "question");
+  const below = items.filter(({ kind, task_id }) => kind === "authorization" && task_id !== state.task.id);
   const isPlain = !message.content?.some(({ type }) => type === "image_url") && filesIn(message.content).length === 0;
   const text = spokenText(message).trim() || "The user's message follows.";
   const events: Event[] = [];
@@ -87,5 +93,6 @@ export function answeredBy(state: TaskState, message: Message, now: number): { a
       events.push(...closeItem(state, call, { action: "answer", value: text }, A_MESSAGE, text, offset));
   }
   const isOwn = question?.task_id === state.task.id;
-  return { answers: isPlain || !isOwn ? question?.id : undefined, events };
+  const declines = below.length > 0 ? below.map(({ id }) => id) : undefined;
+  return { answers: isPlain || !isOwn ? question?.id : undefined, declines, events };
 }

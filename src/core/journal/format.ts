@@ -49,7 +49,8 @@ export function formatOf(event: Event): number {
     case "calls.set_aside":
       return 2;
     case "message.received":
-      return (event.terms ?? event.answers ?? event.again) || event.content?.some(({ type }) => type === "file")
+      return (event.terms ?? event.answers ?? event.declines ?? event.again) ||
+        event.content?.some(({ type }) => type === "file")
         ? 2
         : 1;
     case "pending.opened":

@@ -76,6 +76,10 @@ function settled(
   if (!call.pending) throw new Error(`Call ${call.id} waits for nobody`);
   const { id, kind, tool, since } = call.pending;
   const { action, args, comment } = decision;
+  if (finish && kind === "authorization" && call.in_doubt && call.writes) {
+    const text = `The user has not connected their account, so ${call.tool} was not sent again. An earlier attempt got no answer and may have taken effect. Do not repeat it.`;
+    finish = { outcome: "unknown", text };
+  }
   return [
     {
       type: "pending.settled",

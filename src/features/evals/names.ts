@@ -4,12 +4,13 @@ import { Vault } from "../../adapters/access/vault.ts";
 import { treeOf } from "../../adapters/catalog/pin-team.ts";
 import type { Node } from "../../adapters/catalog/resolve.ts";
 import { liveNames, lookUp } from "../../adapters/catalog/store.ts";
+import { withToken } from "../../adapters/tools/common/connection.ts";
 import { resolveTarget } from "../../adapters/tools/common/target.ts";
 import { listMcpTools } from "../../adapters/tools/mcp/requests.ts";
 import { CALL_TOOL, delegateTool } from "../../core/tools/runtime-tools.ts";
 import { toolsNamedBy } from "../../definitions/checks/graders.ts";
 import type { Case } from "../../definitions/schemas/dataset.ts";
-import type { Kind } from "../../definitions/schemas/reference.ts";
+import { type Kind, parseReference } from "../../definitions/schemas/reference.ts";
 import type { WorkflowDefinition } from "../../definitions/schemas/workflow.ts";
 import { LOADED } from "../../definitions/tools/index.ts";
 import type { McpDefinition } from "../../definitions/tools/mcp.ts";
@@ -22,6 +23,7 @@ import { isSameTool } from "./graders.ts";
 
 const LIST_TIMEOUT_MS = 30_000;
 const MAX_REPORTED = 20;
+const NO_GRANT = fail("no_grant", "A trial uses no user's grant.");
 
 /** A name, and the first case that has it in this field. */
 interface Mention {
@@ -58,7 +60,7 @@ async function latest({ db }: Services, tenant: string, kind: Kind): Promise<Nam
   }));
 }
 
-/** Asks an MCP server for its tools, as a trial of this case would. */
+/** Asks an MCP server for its tools, as a trial of this case would. It fails with `no_grant` if only a user could. */
 async function toolsOf(
   services: Services,
   tenant: string,
@@ -74,8 +76,12 @@ async function toolsOf(
       `The dataset names a tool of the MCP server '${server.name}', which did not list its tools: ${preview(vault.redact(why), 1000)}`,
     );
   const context = { services, vault: async () => ok(vault) };
-  const target = await resolveTarget(context, server.body.mcp as McpDefinition, { user, metadata });
-  if (!target.ok) return refuse(target.problem.message);
+  const { mcp, connection } = server.body as { mcp: McpDefinition; connection?: string };
+  const addressed = await resolveTarget(context, mcp, { user, metadata });
+  if (!addressed.ok) return refuse(addressed.problem.message);
+  const holder = { tenant, connection, user: NO_GRANT, resource: addressed.value.url.href };
+  const target = await withToken(services, addressed.value, holder);
+  if (!target.ok) return target.problem.code === "no_grant" ? target : refuse(target.problem.message);
   const { url, headers, redact } = target.value;
   const listed = await withTimeout(LIST_TIMEOUT_MS, new AbortController().signal, (signal) =>
     listMcpTools({ url, headers: Object.fromEntries(headers), signal }),
@@ -83,6 +89,14 @@ async function toolsOf(
   return listed.kind === "done"
     ? ok(listed.tools.map(({ name }) => `${server.name}.${redact(name)}`))
     : refuse(redact(listed.message));
+}
+
+function unlistedNames(server: Named, tree: Node[], mentions: Mention[]): string[] {
+  const named = tree.flatMap(({ links }) =>
+    Object.keys(links).map((key) => parseReference(key.replace(/^tools\//, "")).name),
+  );
+  const mocked = mentions.flatMap(({ field, name }) => (field === "tool_mocks" ? name : []));
+  return [...named, ...mocked].filter((name) => name.startsWith(`${server.name}.`));
 }
 
 /**
@@ -122,8 +136,10 @@ export async function checkNames(
   for (const server of servers.values()) {
     const first = mentions.find((each) => isSameTool(server.name, each.name.split(".")[0] ?? "") && isUnknown(each));
     const listed = first ? await toolsOf(services, tenant, server, first.case) : ok([]);
-    if (!listed.ok) return listed;
-    for (const name of listed.value) tools.add(name);
+    if (!listed.ok && listed.problem.code !== "no_grant") return listed;
+    // A trial then has no other tools of that server than those which the agent names or a case mocks.
+    const names = listed.ok ? listed.value : unlistedNames(server, tree, mentions);
+    for (const name of names) tools.add(name);
   }
 
   const faults: Detail[] = [];

@@ -74,10 +74,12 @@ function termsOf({ task }: TaskState, token: LaterInput["token"]): Result<Terms 
 
 /** For a run that is under way: the message, and all that it ends. */
 function joining(state: TaskState, received: EventOf<"message.received">, isTurn: boolean, now: number): Event[] {
-  const { answers, events } = isTurn ? answeredBy(state, received, now) : { answers: undefined, events: [] };
+  const { answers, declines, events }: ReturnType<typeof answeredBy> = isTurn
+    ? answeredBy(state, received, now)
+    : { events: [] };
   for (const call of waitsOfAgent(state)) events.push(...wake(state, call, BY_MESSAGE, now, 1 + events.length));
   const aside = events.length === 0 && !answers && setAside(state, true);
-  return [{ ...received, answers }, ...events, ...(aside ? [aside] : [])];
+  return [{ ...received, answers, declines }, ...events, ...(aside ? [aside] : [])];
 }
 
 /** `isReleased`: the takeover ends with the event before it. */

@@ -21,6 +21,7 @@ import type { EffectContext } from "../ports/context.ts";
 import { workWithChild } from "./children.ts";
 import { awaitToken, isUnlisted, listAfterGrant } from "./connect.ts";
 import { doWork } from "./flow-calls.ts";
+import { BUSY_CODES } from "./prepare.ts";
 import { topUp } from "./reserve.ts";
 import { runScriptRound } from "./run-script.ts";
 import { sendCall } from "./send-call.ts";
@@ -36,7 +37,10 @@ function refusal(call: Call, { code, message }: Problem): Finish {
     return { outcome: "unknown", text, ...(FATAL_CODES.has(code) && { fatal: true }) };
   }
   if (FATAL_CODES.has(code)) return { outcome: "error", text: message, fatal: true };
-  return { outcome: ["precheck_failed", "connection_busy"].includes(code) ? "error" : "refused", text: message };
+  return {
+    outcome: ["precheck_failed", "mcp_failed", ...BUSY_CODES].includes(code) ? "error" : "refused",
+    text: message,
+  };
 }
 
 function opened(

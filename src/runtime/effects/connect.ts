@@ -11,7 +11,7 @@ import type { Tool } from "../../definitions/tools/index.ts";
 import type { JsonObject } from "../../lib/json.ts";
 import { ok, type Problem, type Result } from "../../lib/result.ts";
 import { type EffectContext, momentOf } from "../ports/context.ts";
-import { prepare } from "./prepare.ts";
+import { BUSY_CODES, listServers } from "./prepare.ts";
 
 /** About a minute of backing off. Nothing has been sent, so this uses none of the call's attempts. */
 const MAX_DELAYS = 6;
@@ -26,7 +26,7 @@ export async function awaitToken(
 ): Promise<boolean> {
   const { state, record, clock } = context;
   const { connection = "" } = tool;
-  if (problem.code === "connection_busy" && (state.run.delay?.count ?? 0) < MAX_DELAYS) {
+  if (BUSY_CODES.includes(problem.code) && (state.run.delay?.count ?? 0) < MAX_DELAYS) {
     record(delayed(state, problem, momentOf(clock)));
     return true;
   }
@@ -50,13 +50,16 @@ export function isUnlisted(tool: Tool | undefined): tool is Tool<"mcp"> & { unli
   return tool?.kind === "mcp" && tool.unlisted === true;
 }
 
-/** Lists the servers again if the grant is there. A workflow's call then goes on, as one of the real tool. */
+/**
+ * Lists the servers again if the grant is there. A workflow's call then goes on, as one of the real tool.
+ * A failure is this call's alone: to end the run here would cut off the writes that are in flight.
+ */
 export async function listAfterGrant(context: EffectContext, call: Call, tool: Tool<"mcp">): Promise<Result<null>> {
-  const { state, record, signal } = context;
+  const { state, record } = context;
   const reached = await reach(context, tool);
-  if (!reached.ok) return reached;
-  await prepare(context);
-  if (!signal.aborted && !state.flow && !isUnlisted(toolboxOf(state).find(call.tool)))
+  const listed = reached.ok ? await listServers(context) : reached;
+  if (!listed.ok) return listed;
+  if (!state.flow && !isUnlisted(toolboxOf(state).find(call.tool)))
     record(finished(state, call, { outcome: "ok", text: "The account is connected, and you now have its tools." }));
   return ok(null);
 }

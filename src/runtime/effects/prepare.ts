@@ -25,6 +25,7 @@ import { momentOf } from "../ports/context.ts";
 
 /** About five minutes of backing off. */
 const MAX_LISTING_RETRIES = 10;
+export const BUSY_CODES: readonly string[] = ["mcp_busy", "connection_busy"];
 
 /** What differs from the state, because the events that say so are yet to be recorded. */
 interface Changes {
@@ -74,22 +75,27 @@ async function discoverAll(context: EffectContext): Promise<Result<Tool[]>> {
 }
 
 function giveUpOrDelay({ state, record, clock }: EffectContext, error: Problem): void {
-  if (["mcp_busy", "connection_busy"].includes(error.code) && (state.run.delay?.count ?? 0) < MAX_LISTING_RETRIES)
+  if (BUSY_CODES.includes(error.code) && (state.run.delay?.count ?? 0) < MAX_LISTING_RETRIES)
     record(delayed(state, error, momentOf(clock)));
   else record(...failRun(state, error));
 }
 
 /** Lists the MCP servers' tools, and starts a new prefix only if layer 1 is not what it was. */
-export async function prepare(context: EffectContext): Promise<void> {
+export async function listServers(context: EffectContext): Promise<Result<null>> {
   const discovered = await discoverAll(context);
-  if (!discovered.ok) return giveUpOrDelay(context, discovered.problem);
-  if (context.state.flow) return context.record({ type: "run.prepared", discovered: discovered.value });
-  const prefix = await renderPrefix(context, { discovered: discovered.value });
-  const reason = prefixChange(context.state.prefix, prefix);
+  if (!discovered.ok) return discovered;
+  const prefix = context.state.flow ? undefined : await renderPrefix(context, { discovered: discovered.value });
+  const reason = prefix && prefixChange(context.state.prefix, prefix);
   context.record(
     { type: "run.prepared", discovered: discovered.value },
     ...(reason ? [{ type: "prefix.started", reason, [PROMPT_PREFIX]: prefix } as const] : []),
   );
+  return ok(null);
+}
+
+export async function prepare(context: EffectContext): Promise<void> {
+  const listed = await listServers(context);
+  if (!listed.ok) giveUpOrDelay(context, listed.problem);
 }
 
 export async function fallBack(context: EffectContext): Promise<void> {

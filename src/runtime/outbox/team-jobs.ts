@@ -5,6 +5,7 @@ import { memoryCeiling, usesFiles } from "../../core/journal/pinned.ts";
 import { pinnedOf, type TaskState, timezoneOf } from "../../core/journal/state.ts";
 import { hasEnded } from "../../core/journal/statechart.ts";
 import { OUTPUT_CONTRACT, TEAM_MESSAGE } from "../../core/journal/stored-names.ts";
+import { A_MESSAGE } from "../../core/rules/pending.ts";
 import type { Relay, TeamMessage } from "../../core/team/messages.ts";
 import { REPORTED, relayOf } from "../../core/team/messages.ts";
 import { own } from "../../lib/json.ts";
@@ -148,6 +149,30 @@ const passAnswer = defineJob<{ seq: number }>({
   },
 });
 
+/** The agent at the top can read a user's message only once its child has stopped waiting for their grant. */
+const declineGrants = defineJob<{ items: string[] }>({
+  kind: "decline_grants",
+  causedBy: (event) =>
+    event.type === "message.received" &&
+    event.declines !== undefined && { lane: "answer", job: { items: event.declines } },
+  subrequests: 0,
+  async run({ items }, { state: { task }, services }) {
+    const due: QueuedJob[] = [];
+    for (const id of items) {
+      const [owner, decision] = [ownerOf(id), { action: "reject" } as const];
+      const taken = await withTask(services.env, task.tenant, owner, (child) =>
+        child.submit(
+          { type: "settle", id, decision, by: A_MESSAGE, may_approve: false, via: task.id },
+          { key: `decline ${id}`, digest: "" },
+        ),
+      );
+      const lane = `index ${owner}`;
+      if (taken.ok) due.push(markDue.queue({ entry: taken.value.entry }, { key: lane, lane }));
+    }
+    return due;
+  },
+});
+
 const reportErasure = defineJob<{ tenant: string; parent: string; child: string }>({
   kind: "erased",
   subrequests: 0,
@@ -176,6 +201,7 @@ export const TEAM_JOBS: JobKind[] = [
   reportToParent,
   passSignal,
   passAnswer,
+  declineGrants,
   markDue,
   reportErasure,
   eraseChild,
