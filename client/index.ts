@@ -20,7 +20,7 @@ export type {
   TaskSummary,
   WebhookEvent,
 } from "./types.ts";
-export type { UserTokenTerms } from "./users.ts";
+export type { Grant, UserTokenTerms } from "./users.ts";
 export { type ToolCaller, verifyToolCall, verifyWebhook } from "./verify.ts";
 
 export class ReinsClient {

@@ -159,6 +159,11 @@ export class Tasks {
     return this.#post(`${pathOf(id)}/pending/${encodeURIComponent(pendingId)}`, decision, options);
   }
 
+  /** Where the user gives the grant that an item of kind `authorization` asks for. It replaces their earlier link. */
+  link(id: string, pendingId: string): Promise<{ url: string; expires_at: string }> {
+    return this.#post(`${pathOf(id)}/pending/${encodeURIComponent(pendingId)}/link`, {});
+  }
+
   /** Stops the agent, so that a person can `reply`. */
   takeover(id: string, who: { actor?: string } = {}, options?: ActionOptions): Promise<Task> {
     return this.#post(`${pathOf(id)}/takeover`, who, options);

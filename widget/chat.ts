@@ -1,6 +1,6 @@
 // One customer's chat: what is shown, and what is still to be sent. `sync.ts` exchanges it with Reins.
 
-import type { ChatHistory, ChatMessage, ToolPart } from "../src/definitions/api/chat.ts";
+import { type ChatHistory, type ChatMessage, grantCodeIn, type ToolPart } from "../src/definitions/api/chat.ts";
 import { type Draft, MAX_TEXT_CHARS, type Outgoing, randomId, shownAs, withFiles } from "./draft.ts";
 import { merged } from "./messages.ts";
 import { keep, recall } from "./storage.ts";
@@ -12,6 +12,8 @@ export type Job = { isTaken?: true } & (
   | { kind: "retry"; message: ChatMessage; seq?: number }
   | { kind: "result"; messageId: string; part: ToolPart }
   | { kind: "rating"; run: number; score: number }
+  | { kind: "link"; item: string }
+  | { kind: "grant"; code: string; mayHaveArrived?: true }
 );
 
 interface Unsent {
@@ -29,6 +31,8 @@ export class Chat {
   draft: Draft = { text: "", files: [] };
   jobs: Job[] = [];
   wantsStop = false;
+  /** Where the user signs in, to give the grant that this item asks for. */
+  link: { item: string; url: string } | undefined;
   notices: Notice[] = [];
   connection: "ok" | "offline" | "expired" | "failed" = "ok";
   onChange: () => void = () => {};
@@ -131,6 +135,13 @@ export class Chat {
   send(words?: string): void {
     const { text, files } = words ? { text: words, files: [] } : { ...this.draft, text: this.draft.text.trim() };
     if (this.isBusy || (!text && files.length === 0)) return;
+    // As a message, a code would end the wait for its grant, and reach the model.
+    const code = grantCodeIn(text);
+    if (code) {
+      if (!words) this.draft = { text: "", files };
+      this.add({ kind: "grant", code });
+      return;
+    }
     if (text.length > MAX_TEXT_CHARS) {
       this.notices = [{ word: "tooLong" }];
       this.changed();
@@ -196,6 +207,6 @@ export class Chat {
   #clear(): void {
     this.history = { messages: [] };
     [this.jobs, this.notices, this.wantsStop] = [[], [], false];
-    this.live = this.#returned = this.#interrupted = undefined;
+    this.live = this.link = this.#returned = this.#interrupted = undefined;
   }
 }

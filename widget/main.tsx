@@ -12,6 +12,13 @@ import { wordsFor } from "./words.ts";
 const SCRIPT =
   (document.currentScript as HTMLScriptElement | null)?.src || /https?:\/\/[^\s)]+/.exec(new Error().stack ?? "")?.[0];
 
+/** The callback of a grant sends the browser back with a code, which must not stay in the address. */
+function takeGrantCode(): string | undefined {
+  const code = /^#reins_grant=(\w+)$/.exec(location.hash)?.[1];
+  if (code) history.replaceState(history.state, "", location.href.split("#")[0]);
+  return code;
+}
+
 class ReinsChat extends HTMLElement {
   static observedAttributes = ["agent", "url", "token", "token-url", "lang", "heading", "greeting"];
   readonly #root = this.attachShadow({ mode: "open" });
@@ -91,6 +98,8 @@ class ReinsChat extends HTMLElement {
         if (this.token === old) this.token = token;
       },
     });
+    const code = takeGrantCode();
+    if (code) chat.add({ kind: "grant", code });
     chat.onJob = () => this.#isLive && sync.wake();
     return { name, chat, sync };
   }

@@ -12,6 +12,13 @@ export function isOpenCall(part: ChatPart): part is ToolPart {
   return "toolCallId" in part && part.state === "input-available";
 }
 
+/** The first open call of this type, and the message that has it. */
+export function openCall(messages: ChatMessage[], type: string): [ChatMessage, ToolPart] | undefined {
+  for (const message of messages)
+    for (const part of message.parts) if (isOpenCall(part) && part.type === type) return [message, part];
+  return undefined;
+}
+
 /** Calls are left out: they are acted on only once the history has them. */
 export function withChunk(message: ChatMessage, chunk: ChatChunk): ChatMessage {
   const { parts } = message;

@@ -1,18 +1,25 @@
 // Keeps a chat in step with Reins. The history is the truth and a stream only previews it, so after any cut the history is
 // read again and the answer under way is followed from its start.
 
-import type { ChatChunk, ChatHistory, ChatMessage, ToolPart } from "../src/definitions/api/chat.ts";
+import {
+  AUTHORIZE_PART,
+  type ChatChunk,
+  type ChatHistory,
+  type ChatMessage,
+  type ToolPart,
+} from "../src/definitions/api/chat.ts";
 import type { Json } from "../src/lib/json.ts";
 import type { Chat, Job } from "./chat.ts";
 import { sentAs } from "./draft.ts";
 import { isOpenCall, QUESTION, textOf, withChunk } from "./messages.ts";
 import { type Call, Refusal, request } from "./server.ts";
-import { isWord } from "./words.ts";
+import { isWord, type Word } from "./words.ts";
 
 /** The shortest and the longest pause between two reads. It grows while nothing changes. */
 const POLL_MS = { forStaff: [1500, 10_000], idle: [4000, 60_000] } as const;
 const [BETWEEN_STREAMS_MS, MAX_BACKOFF_MS, TOKEN_GRACE_MS] = [200, 20_000, 3000];
 const SERVER_FAULTS = 3;
+const GRANT_REFUSALS: Record<number, Word> = { 400: "wrongCode", 403: "otherUser" };
 
 /** The `detail` of the event `reins-tool`. */
 export interface ToolRequest {
@@ -161,7 +168,8 @@ export class Sync {
     if (history) this.#changedAt = Date.now();
     this.#chat.take(history);
     for (const { id, parts } of history?.messages ?? [])
-      for (const part of parts) if (isOpenCall(part) && part.type !== QUESTION) this.#announce(id, part);
+      for (const part of parts)
+        if (isOpenCall(part) && part.type !== QUESTION && part.type !== AUTHORIZE_PART) this.#announce(id, part);
   }
 
   #announce(messageId: string, { type, toolCallId, input }: ToolPart): void {
@@ -209,6 +217,19 @@ export class Sync {
         await this.#call(`v1/tasks/${chat.history.task_id}/feedback`, { signal, body, onTaken });
         return;
       }
+      if (job.kind === "grant") {
+        await this.#call("v1/grants", { signal, body: { code: job.code }, onTaken });
+        return;
+      }
+      if (job.kind === "link") {
+        const { item } = job;
+        const path = `v1/tasks/${chat.history.task_id}/pending/${encodeURIComponent(item)}/link`;
+        const { url = "" } = (await this.#call<{ url: string }>(path, { signal, body: {} })) ?? {};
+        [job.isTaken, chat.link] = [true, { item, url }];
+        // A browser may block this, so the link is shown too. A blank tab, opened at the press, would replace the page in some apps.
+        window.open(url, "_blank", "noreferrer");
+        return;
+      }
       const isResult = job.kind === "result";
       const body = {
         id: chat.id,
@@ -224,8 +245,16 @@ export class Sync {
       await this.#call(this.#path(), { signal, body, onTaken, onChunk: this.#follower(begun) });
     } catch (error) {
       const mayPass = (status: number): boolean => status === 401 || (status >= 500 && failures < SERVER_FAULTS);
+      if (job.kind === "grant" && !(error instanceof Refusal)) job.mayHaveArrived = true;
       if (signal.aborted || !(error instanceof Refusal) || mayPass(error.status)) throw error;
-      chat.refused(job, { word: isWord(error.code) ? error.code : "failed", name: error.message });
+      const { status, code, message } = error;
+      // A code works once, and another tab may have closed the item. The history will tell.
+      if (job.kind === "grant" ? job.mayHaveArrived && status === 400 : job.kind === "link" && status === 404)
+        job.isTaken = true;
+      else {
+        const word = (job.kind === "grant" && GRANT_REFUSALS[status]) || (isWord(code) ? code : "failed");
+        chat.refused(job, { word, name: message });
+      }
     }
   }
 

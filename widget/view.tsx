@@ -1,10 +1,11 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Chat } from "./chat.ts";
+import { AUTHORIZE_PART } from "../src/definitions/api/chat.ts";
+import type { Chat, Job } from "./chat.ts";
 import { Composer } from "./composer.tsx";
 import { Icon } from "./icons.tsx";
 import { Message } from "./message.tsx";
-import { inReadingOrder, isOpenCall, QUESTION, textOf } from "./messages.ts";
+import { inReadingOrder, openCall, QUESTION, textOf } from "./messages.ts";
 import { naming, type Words } from "./words.ts";
 
 const NEAR_END_PX = 40;
@@ -16,22 +17,50 @@ interface Props {
 
 /** The first question that is open, which the next message answers. */
 function Question({ chat, onAnswer }: { chat: Chat; onAnswer(answer: string): void }): VNode | null {
-  for (const message of chat.history.messages)
-    for (const part of message.parts) {
-      if (!isOpenCall(part) || part.type !== QUESTION) continue;
-      const { question = "", options } = part.input as { question?: string; options?: unknown };
-      return (
-        <fieldset class="options" aria-label={question}>
-          {!textOf(message).includes(question.trim()) && <p data-say={part.toolCallId}>{question}</p>}
-          {(Array.isArray(options) ? options.map(String) : []).map((option, index) => (
-            <button key={index} type="button" data-say={`${part.toolCallId} ${index}`} onClick={() => onAnswer(option)}>
-              {option}
-            </button>
-          ))}
-        </fieldset>
-      );
-    }
-  return null;
+  const found = openCall(chat.history.messages, QUESTION);
+  if (!found) return null;
+  const [message, part] = found;
+  const { question = "", options } = part.input as { question?: string; options?: unknown };
+  return (
+    <fieldset class="options" aria-label={question}>
+      {!textOf(message).includes(question.trim()) && <p data-say={part.toolCallId}>{question}</p>}
+      {(Array.isArray(options) ? options.map(String) : []).map((option, index) => (
+        <button key={index} type="button" data-say={`${part.toolCallId} ${index}`} onClick={() => onAnswer(option)}>
+          {option}
+        </button>
+      ))}
+    </fieldset>
+  );
+}
+
+/** The first grant that is asked for. */
+function Connect({ chat, words, onJob }: Props & { onJob(job: Job): void }): VNode | null {
+  const found = openCall(chat.history.messages, AUTHORIZE_PART);
+  if (!found) return null;
+  const [{ id: messageId }, part] = found;
+  const item = part.toolCallId;
+  const label = naming(words.connect, (part.input as { connection: string }).connection);
+  const decline = (): void =>
+    onJob({ kind: "result", messageId, part: { ...part, state: "output-error", errorText: "" } });
+  return (
+    <fieldset class="options" aria-label={label}>
+      <button type="button" class="main" data-say={item} onClick={() => onJob({ kind: "link", item })}>
+        {label}
+      </button>
+      <button type="button" onClick={decline}>
+        {words.notNow}
+      </button>
+      {chat.link?.item === item && (
+        <p data-say={chat.link.url}>
+          <a href={chat.link.url} target="_blank" rel="noreferrer">
+            {words.signIn}
+          </a>
+          <br />
+          {words.pasteCode}
+        </p>
+      )}
+    </fieldset>
+  );
 }
 
 function Thumbs({ chat, words }: Props): VNode | null {
@@ -137,6 +166,9 @@ export function View({
           ))}
         </ol>
         {!isBusy && !history.takeover && <Question chat={chat} onAnswer={(answer) => act(() => chat.send(answer))} />}
+        {!isBusy && !history.takeover && (
+          <Connect chat={chat} words={words} onJob={(job) => act(() => chat.add(job))} />
+        )}
         {!isBusy && <Thumbs chat={chat} words={words} />}
         {chat.canRetry && (
           <p class="row">

@@ -18,11 +18,11 @@ const options = {
 } as const;
 
 function inbox(items: Pending[]): string {
-  const row = ({ task_id, id, kind, tool, step, args, value, message }: Pending): string[] => [
+  const row = ({ task_id, id, kind, tool, step, connection, args, value, message }: Pending): string[] => [
     task_id,
     id,
     kind,
-    tool ?? step ?? "",
+    tool ?? step ?? connection ?? "",
     preview(message ?? JSON.stringify(args ?? value) ?? "", 60),
   ];
   return table([["TASK", "ITEM", "KIND", "FOR", "ABOUT"], ...items.map(row)]);

@@ -18,7 +18,7 @@ export const command = defineCommand({
       throw misuse("A task keeps the user that it began with. Leave out --user.");
     const client = connect();
     const follow = async (started: Task, after: number): Promise<Task> => {
-      const rested = await watch(client, started, { after, prompts: true, json, cancels: true });
+      const rested = await watch(client, started, { after, prompts: true, json, cancels: true, isUser: true });
       if (rested.status !== "completed") note(describeEnding(rested));
       return rested;
     };

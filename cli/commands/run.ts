@@ -56,7 +56,7 @@ export const command = defineCommand({
     }
     note(`${created.id} ${flags["start-at"] ? "scheduled" : "started"}`);
     const prompts = process.stdin.isTTY && typed !== "-" && !json;
-    const task = await watch(client, created, { after: 0, prompts, json, cancels: true });
+    const task = await watch(client, created, { after: 0, prompts, json, cancels: true, isUser: true });
     note(describeEnding(task));
     await noteFiles(client, task);
     return exitOf(task);

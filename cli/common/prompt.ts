@@ -46,7 +46,7 @@ export async function readInput(): Promise<string> {
 }
 
 /** Each gives a decision, or undefined to have the choice asked again. */
-type Choice = (item: Pending) => Promise<Decision | undefined>;
+export type Choice = (item: Pending) => Promise<Decision | undefined>;
 
 const reject: Choice = async () => {
   const comment = await ask("Why (optional)? ");
@@ -73,7 +73,8 @@ const edit: Choice = async ({ kind, value }) => {
 
 const VERDICTS: Record<string, Choice> = { yes: async () => ({ action: "approve" }), no: reject, edit };
 const WAKING = { question: "Wake it now?", choices: { yes: async (): Promise<Decision> => ({ action: "answer" }) } };
-const MENUS: Record<Pending["kind"], { question: string; choices: Record<string, Choice> }> = {
+type Menu = { question: string; choices: Record<string, Choice> };
+const MENUS: Record<Pending["kind"], Menu> = {
   approval: { question: "Approve?", choices: VERDICTS },
   review: { question: "Approve?", choices: VERDICTS },
   question: { question: "Answer it?", choices: { yes: answer, no: reject } },
@@ -94,13 +95,19 @@ const MENUS: Record<Pending["kind"], { question: string; choices: Record<string,
   },
 };
 
-/** The person's decision, or undefined to leave the item open. There is no default: Enter alone decides nothing. */
-export async function askDecision(item: Pending): Promise<Decision | undefined> {
+/**
+ * The person's decision, or undefined to leave the item open. There is no default: Enter alone decides nothing.
+ * `connect` is for a person who acts as the task's user, and so may give its grant.
+ */
+export async function askDecision(item: Pending, connect?: Choice): Promise<Decision | undefined> {
   await discardTypeAhead();
   note(`\n${describePending(item)}`, "yellow");
   const direct = item.kind === "question" && (await answer(item));
   if (direct) return direct;
-  const { question, choices } = MENUS[item.kind];
+  const { question, choices }: Menu =
+    connect && item.kind === "authorization"
+      ? { question: "Connect your account?", choices: { yes: connect, no: reject } }
+      : MENUS[item.kind];
   const words = [...Object.keys(choices), "later"];
   for (;;) {
     const line = await ask(`${question} ${words.map((word) => `[${word[0]}]${word.slice(1)}`).join(", ")}: `);

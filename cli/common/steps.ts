@@ -74,11 +74,12 @@ export function describeEnding({ id, status, stop_reason, error, pending, usage 
 }
 
 /** Nothing is shortened, since a person decides on it. */
-export function describePending({ kind, tool, step, args, value, message, signal, expires_at }: Pending): string {
+export function describePending(item: Pending): string {
+  const { kind, tool, step, connection, args, value, message, signal, expires_at } = item;
   if (kind === "timer" || kind === "signal")
     return `asleep until ${signal ? `the signal ${signal}, or ` : ""}${expires_at}`;
   const subject = kind === "question" && message ? undefined : (args ?? value);
-  const about = kind === "question" ? undefined : (tool ?? step);
+  const about = kind === "question" ? undefined : (tool ?? step ?? connection);
   const lines = [kind.replace("_", " ") + (about ? `: ${about}` : ""), message, JSON.stringify(subject, null, 2)];
   return lines.filter(Boolean).join("\n");
 }

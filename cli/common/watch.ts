@@ -2,7 +2,7 @@ import { type ReinsClient, ReinsError, type Task } from "../../client/index.ts";
 import { isSleep } from "../../src/definitions/api/pending-kinds.ts";
 import { asText } from "../../src/lib/json.ts";
 import { EXIT } from "./command.ts";
-import { askDecision } from "./prompt.ts";
+import { ask, askDecision, type Choice } from "./prompt.ts";
 import { describeEvent, describePending } from "./steps.ts";
 import { note, print, printable } from "./terminal.ts";
 
@@ -14,6 +14,8 @@ export interface WatchOptions {
   json: boolean;
   /** Ctrl+C cancels the run. Otherwise it only stops the watching. */
   cancels: boolean;
+  /** The person acts as the task's user, and may connect an account of their own. */
+  isUser?: boolean;
 }
 
 /** One Ctrl+C can arrive twice within this time: from the terminal, and passed on by npx. */
@@ -63,11 +65,32 @@ async function show(
   return { after, streamed };
 }
 
+/** Prints the link, and takes codes until one confirms the grant. */
+function connecting(client: ReinsClient, { id, user }: Task): Choice {
+  return async (item) => {
+    const { url } = await client.tasks.link(id, item.id);
+    note(`Sign in at this link. The account will serve all tasks of the user ${user}.\n${url}`, "yellow");
+    for (;;) {
+      const code = await ask("The code that you are shown, or the address that you end at: ");
+      if (!code?.trim()) return undefined;
+      try {
+        await client.users.confirmGrant({ code, user: user ?? undefined });
+        // The confirmation has answered the item just so, and the same answer again changes nothing.
+        return { action: "answer" };
+      } catch (error) {
+        if (!(error instanceof ReinsError) || (error.status !== 400 && error.status !== 403)) throw error;
+        note(error.message, "red");
+      }
+    }
+  };
+}
+
 /** Whether the task may have moved on. A refused decision, such as edited arguments that fail a check, is asked again. */
-async function settleFirst(client: ReinsClient, { id, pending }: Task): Promise<boolean> {
+async function settleFirst(client: ReinsClient, task: Task, { isUser }: WatchOptions): Promise<boolean> {
+  const { id, pending } = task;
   const item = pending.find(({ kind }) => !isSleep(kind));
   for (;;) {
-    const decision = item && (await askDecision(item));
+    const decision = item && (await askDecision(item, isUser ? connecting(client, task) : undefined));
     if (!decision) return false;
     try {
       await client.tasks.decide(id, item.id, decision);
@@ -88,7 +111,7 @@ export async function watch(client: ReinsClient, first: Task, options: WatchOpti
     after = shown.after;
     task = await client.tasks.get(task.id);
     if (task.status === "running") continue;
-    if (task.status === "waiting" && options.prompts && (await settleFirst(client, task))) continue;
+    if (task.status === "waiting" && options.prompts && (await settleFirst(client, task, options))) continue;
     if (options.json) console.log(JSON.stringify(task));
     else if (task.output !== null && asText(task.output).trim() !== shown.streamed.trim()) print(asText(task.output));
     if (task.pending.some(({ kind }) => !isSleep(kind))) note(`Decide with: reins approve ${task.id}`);

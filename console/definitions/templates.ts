@@ -11,4 +11,6 @@ export const TEMPLATES: Record<string, string> = {
   triggers: 'agent: support\ncron: "0 9 * * 1"\ninput: Write the weekly report.\n',
   webhooks: "url: https://example.com/reins\nevents: [task.completed, task.failed]\n",
   datasets: "cases:\n  - id: greeting\n    input: Hello\n    graders:\n      - rule: task.status == 'completed'\n",
+  connections:
+    "type: client_credentials\nhosts: [api.example.com]\ntoken_url: https://auth.example.com/oauth/token\nclient_id: reins\nclient_secret: ${secrets.CLIENT_SECRET}\n",
 };

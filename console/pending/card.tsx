@@ -13,6 +13,7 @@ import { Button, Link } from "../ui/controls.tsx";
 import { AuthorFiles } from "../ui/files.tsx";
 import { Badge, Section, Time } from "../ui/parts.tsx";
 import { Problem } from "../ui/states.tsx";
+import { Connect } from "./connect.tsx";
 import { Context } from "./context.tsx";
 import { Exhibit, isGrade } from "./exhibit.tsx";
 import { type Edits, edited, type FormField, fieldOf } from "./fields.ts";
@@ -79,7 +80,7 @@ function decisionOf(
   const decision: Decision = { action, comment: comment || undefined };
   if (action === "answer") {
     if (answer.trim()) return { ...decision, value: kind === "question" ? answer : typed(answer) };
-    if (kind !== "unknown_outcome" && !isSleep(kind))
+    if (kind === "question" || kind === "client_tool")
       throw new Error(kind === "question" ? "Write an answer first." : "Write the result first.");
   }
   if (action !== "approve" || !form || Object.keys(edits).length === 0) return decision;
@@ -144,7 +145,8 @@ export function PendingCard({ item: listed, isGone, pulse, onSettled }: Props): 
   const { id, task_id, kind } = listed;
   const route = path`/v1/tasks/${task_id}/pending/${id}`;
   const grading = isGrade(listed);
-  const action = useAction(kind === "question" || kind === "client_tool" ? ["run", "approve"] : ["approve"]);
+  const isForUser = kind === "question" || kind === "client_tool" || kind === "authorization";
+  const action = useAction(isForUser ? ["run", "approve"] : ["approve"]);
   const [draft = UNTOUCHED, update] = useDraft<Typed>(`pending ${id}`);
   const [ended, setEnded] = useState<{ how: string; isOwn: boolean; typed: Typed }>();
   const last = useRef<PendingDetail | null>(null);
@@ -155,7 +157,7 @@ export function PendingCard({ item: listed, isGone, pulse, onSettled }: Props): 
   );
   last.current = detail.value ?? null;
   const item: Known = detail.value ?? listed;
-  const { tool, step, args, value, message, reason, description, parameters } = item;
+  const { tool, step, connection, args, value, message, reason, description, parameters } = item;
   const isReady = grading || Boolean(detail.value);
 
   const end = (how: string, isOwn: boolean): void => {
@@ -218,12 +220,14 @@ export function PendingCard({ item: listed, isGone, pulse, onSettled }: Props): 
       />
     );
 
+  // Elsewhere the user is a customer, who must not be given the account of a member of staff.
+  const mayConnect = connection !== undefined && current().parts[0] === "playground";
   const state = ended ? "settled" : isReady || detail.error ? "" : "unread";
   return (
     <article
       ref={card}
       class={`pending ${state}`}
-      aria-label={`${words(kind)} ${tool ?? step ?? ""}`}
+      aria-label={`${words(kind)} ${tool ?? step ?? connection ?? ""}`}
       style={ended && isReady ? { minHeight: `${height.current}px` } : undefined}
     >
       <header class="row">
@@ -231,7 +235,7 @@ export function PendingCard({ item: listed, isGone, pulse, onSettled }: Props): 
         <span class="dim push">
           {isSleep(kind) ? "wakes" : "expires"} <Time at={item.expires_at} />
         </span>
-        {kind !== "question" && <h2 class="mono">{item.signal ?? tool ?? step ?? "Start"}</h2>}
+        {kind !== "question" && <h2 class="mono">{item.signal ?? tool ?? step ?? connection ?? "Start"}</h2>}
       </header>
       {isSleep(kind) && (
         <p class="text">
@@ -254,6 +258,26 @@ export function PendingCard({ item: listed, isGone, pulse, onSettled }: Props): 
           }
         >
           <p class="text">{message ?? reason}</p>
+        </Section>
+      )}
+      {isReady && connection && (
+        <Section title="What it waits for">
+          <p class="text">
+            The user has not connected their account{item.resource && ` at ${item.resource}`}. The task goes on when
+            they have.
+          </p>
+          {mayConnect && !ended && (
+            <Connect
+              route={route}
+              connection={connection}
+              user={item.user ?? ""}
+              action={action}
+              onConnected={() => {
+                end("You connected it.", true);
+                onSettled();
+              }}
+            />
+          )}
         </Section>
       )}
       {grading && value !== undefined && <Exhibit value={value} />}
@@ -282,6 +306,7 @@ export function PendingCard({ item: listed, isGone, pulse, onSettled }: Props): 
         !isApproval &&
         kind !== "handover" &&
         kind !== "timer" &&
+        !connection &&
         note(
           "answer",
           "Answer",
@@ -301,10 +326,10 @@ export function PendingCard({ item: listed, isGone, pulse, onSettled }: Props): 
         ) : !isReady ? (
           !detail.error && <p class="dim">Loading…</p>
         ) : !action.isAllowed ? (
-          <p class="dim">This key cannot decide it. That needs the scope approve.</p>
+          <p class="dim">This key cannot decide it. That needs the scope {isForUser && "run or "}approve.</p>
         ) : (
           CHOICES[grading ? "grade" : kind].map((choice, index) => (
-            <Button key={choice[0]} action={action} primary={index === 0} onPress={() => decide(choice)}>
+            <Button key={choice[0]} action={action} primary={index === 0 && !connection} onPress={() => decide(choice)}>
               {choice[0] === "approve" && isEdited ? "Approve as edited" : choice[1]}
             </Button>
           ))

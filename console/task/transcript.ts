@@ -133,6 +133,8 @@ export class Transcript {
       this.#call(key, event.call_id, { tool: event.tool, args: event.args, outcome: "running" });
     else if (event.type === "tool.held" && this.#calls.has(event.call_id))
       this.#call(key, event.call_id, { outcome: "held" });
+    else if (event.type === "pending.opened" && event.pending.connection && this.#calls.has(event.call_id))
+      this.#call(key, event.call_id, { outcome: "waiting" });
     else if (event.type === "pending.settled") {
       const id = this.#items.get(event.pending_id);
       if (id && event.action === "approve")

@@ -8,7 +8,7 @@ const TONES: [string, RegExp][] = [
   ["busy", /^(?:running|in_progress|open)$/],
   [
     "warn",
-    /^(?:waiting|pending|stopped|best_draft|degraded|interrupted|unknown|unknown_outcome|approval|review|question|client_tool|handover|held|disputed)$/,
+    /^(?:waiting|pending|stopped|best_draft|degraded|interrupted|unknown|unknown_outcome|approval|review|question|client_tool|handover|authorization|held|disputed)$/,
   ],
   ["bad", /^(?:failed|error|refused|rejected|regressed|failing)$/],
 ];

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import type { InboxItem } from "../../client/types.ts";
+import { PEOPLE_KINDS } from "../../src/definitions/api/pending-kinds.ts";
 import { useGet } from "../common/loading.ts";
 import type { Place } from "../common/router.ts";
 import type { Page } from "../common/session.ts";
@@ -8,7 +9,6 @@ import { Takeovers, useTakeovers } from "../pending/takeovers.tsx";
 import { Filter, Header, Pager } from "../ui/parts.tsx";
 import { Empty, NoMatch, When } from "../ui/states.tsx";
 
-const KINDS = ["approval", "review", "question", "client_tool", "unknown_outcome", "handover"];
 /** Each card reads its own task. As one is settled, the next in the queue joins the page. */
 const CARDS = 10;
 
@@ -20,7 +20,7 @@ export function Inbox({ query }: Place): VNode {
     <div class="narrow stack">
       <Header title="Inbox">
         <span class="push">
-          <Filter name="kind" query={query} options={KINDS} />
+          <Filter name="kind" query={query} options={[...PEOPLE_KINDS]} />
         </span>
       </Header>
       <Takeovers page={held} query={query} />

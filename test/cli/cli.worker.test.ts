@@ -12,6 +12,7 @@ import { describeRemark } from "../../cli/definitions/source.ts";
 import { KINDS } from "../../src/definitions/kinds.ts";
 import { sendJson, serve } from "../../testing/stand-in/loopback.ts";
 import { gate } from "../support/gate.ts";
+import { needGrant } from "../support/grants.ts";
 import { call, eventually, results, steps, useReins } from "../support/reins.ts";
 import { teamOn } from "../support/team.ts";
 
@@ -34,7 +35,7 @@ function cli(world, args, { cwd = scratch, input = "", key = world.api.key } = {
   const child = execFile(process.execPath, [resolve("cli/main.ts"), ...args], { cwd, env }, (error, out, err) =>
     done({ code: error?.code ?? 0, out, err }),
   );
-  child.stdin.end(input);
+  if (input !== null) child.stdin.end(input);
   return Object.assign(promise, { child });
 }
 
@@ -45,10 +46,11 @@ const SKILL = "---\nname: fees\ndescription: 手续费\nallowed-tools: pay\n---\
 const EVERYTHING = {
   "agents/a-lead.yaml": `${AGENT}agents: [z-helper]\nmodel: a-main\nskills: [fees]\n`,
   "agents/team/z-helper.yml": `${AGENT}tools: [pay, crm.*, calculate]\n`,
+  "connections/shop.yaml": "type: authorization_code\nhosts: [crm.example.com]\n",
   "models/a-main.yaml": "model: big\nfallback: z-spare\n",
   "models/z-spare.json": '{"model": "small"}',
   "tools/pay.yaml": TOOL,
-  "tools/crm.yaml": "mcp: {url: https://crm.example.com/mcp}\n",
+  "tools/crm.yaml": "mcp: {url: https://crm.example.com/mcp}\nconnection: shop\n",
   "skills/fees/SKILL.md": SKILL,
   "skills/fees/references/表.md": "百分之二\n",
   "skills/odd.yaml": 'description: Odd\nbody: "  indented\\r\\n"\n',
@@ -228,6 +230,18 @@ describe("tasks", () => {
     expect(chat).toMatchObject({ code: 0, err: expect.stringContaining("approval: pay") });
     expect(world.calls).toEqual([]);
     expect(JSON.stringify(world.requests.at(-1).messages)).toMatch(/Too much.*Thanks/);
+  });
+
+  test("a chat prints a grant's link, refuses a wrong code, and goes on with the right one", async () => {
+    const world = await reins.world({ script: steps(call("orders"), (request) => results(request)[0]) });
+    const codeFor = await needGrant(reins, world);
+    const chat = cli(world, ["chat", "agent", "--user", "li"], { input: null });
+    let shown = "";
+    chat.child.stderr.on("data", (text) => (shown += text));
+    chat.child.stdin.write("My orders\ny\n");
+    await eventually(() => shown).toMatch(/authorization: shop.*user li.\nhttp\S+\n/s);
+    chat.child.stdin.end(`1234\nhttps://shop.example.com/#reins_grant=${await codeFor(/http\S+/.exec(shown)[0])}\n`);
+    expect(await chat).toMatchObject({ code: 0, out: "Two orders\n", err: expect.stringContaining("code is wrong") });
   });
 
   test("--workflow takes the name, as it does in the other commands", async () => {

@@ -134,6 +134,18 @@ inChromium("in Chromium", () => {
     expect((await world.api.get(label)).frozen).toContain("tools/refund@3");
   });
 
+  test("a connection is made from its template, once the secret that it names exists", async () => {
+    const world = await reins.world();
+    const page = await open(world, "definitions/connections?new=1");
+    await field(page, "Name").fill("shop");
+    await click(page, "Save");
+    await shows(page.getByRole("alert"), /CLIENT_SECRET/);
+    await world.api.put("/v1/secrets/CLIENT_SECRET", { value: "the-clients-own-secret" });
+    await click(page, "Save");
+    await button(page, "Archive").waitFor();
+    expect((await world.api.get("/v1/connections/shop")).type).toBe("client_credentials");
+  });
+
   test("a new definition's name is blamed on no line and overwrites nothing, and one is archived and brought back", async () => {
     const world = await reins.world();
     const page = await open(world, "definitions/agents?new=1");

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { needGrant } from "../support/grants.ts";
 import { call, eventually, results, steps, useReins } from "../support/reins.ts";
 import {
   aimAt,
@@ -19,6 +20,31 @@ const reins = useReins();
 
 inChromium("in Chromium", () => {
   const open = useConsole(reins);
+
+  test("a grant can be tried again in the inbox, and given only in the Playground", async () => {
+    const world = await reins.world({ script: steps(call("orders"), (request) => results(request)[0]) });
+    const codeFor = await needGrant(reins, world, { authorization_url: `${reins.url}/health` });
+    const { id } = await world.run({ user: "li" });
+    const page = await open({ api: await world.keyWith("run", "read") }, "inbox?kind=authorization");
+    const card = page.getByRole("article").last();
+    await shows(card, /shop.*li.*has not connected their account/s);
+    expect(await button(page, "Connect shop").count()).toBe(0);
+    await click(card, "Try again");
+    await shows(page.getByRole("article").first(), /You had it tried again/);
+    await world.rest(id);
+
+    await page.goto(`/#/playground?task=${id}`);
+    await click(card, "Connect shop");
+    const code = await codeFor(await card.getByRole("link", { name: "Open the sign-in page" }).getAttribute("href"));
+    await page.bringToFront();
+    await card.getByLabel(/^The code/).fill("wrong");
+    await click(card, "Confirm");
+    await shows(card, /code is wrong/);
+    await card.getByLabel(/^The code/).fill(code);
+    await click(card, "Confirm");
+    await shows(card, /You connected it/);
+    expect((await world.rest(id)).output).toBe("Two orders");
+  });
 
   const parameters = {
     type: "object",

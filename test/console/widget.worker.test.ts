@@ -4,6 +4,7 @@ import axe from "axe-core";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { ReinsClient } from "../../client/index.ts";
 import { sendJson, serve } from "../../testing/stand-in/loopback.ts";
+import { needGrant } from "../support/grants.ts";
 import { call, eventually, inTurn, results, steps, useReins } from "../support/reins.ts";
 import { button, click, field, inChromium, loseReply, PHONE, panel, shows, useConsole } from "./browser.ts";
 
@@ -317,6 +318,53 @@ inChromium("in Chromium", () => {
     await shows(panel(staff, "Feedback by version"), /agent@1\s+3\s+2\s+50/);
     await page.reload();
     await shows(talk, /Staff\s+Bye/);
+  });
+
+  const ordering = (request) => (request.messages.at(-1).role === "tool" ? results(request).at(-1) : call("orders"));
+
+  test("a grant is declined, and then given with a pasted code though the browser blocks the new tab", async () => {
+    const { world, page, alert, say, reads } = await visit({ script: ordering }, { ...PHONE, query: "&lang=zh" });
+    const codeFor = await needGrant(reins, world);
+    await page.evaluate(() => {
+      Object.assign(window, { open: () => null, tools: 0 });
+      addEventListener("reins-tool", () => window.tools++);
+    });
+    await say("订单");
+    await button(page, "暂不连接").tap();
+    const asked = "需要您先授权连接账号，我才能继续。";
+    const declined = ["订单", asked, expect.stringContaining("declined to connect")];
+    await reads(...declined);
+    await say("还是查吧");
+    await button(page, "连接“shop”").waitFor();
+    expect(await reins.d1("SELECT 1 FROM grant_requests WHERE tenant = ?", world.tenant)).toEqual([]);
+    await button(page, "连接“shop”").tap();
+    const code = await codeFor(await page.getByRole("link", { name: "打开登录页面" }).getAttribute("href"));
+    await say(`g${"0".repeat(20)}`);
+    await shows(alert, /确认码有误/);
+    await loseReply(page, "**/v1/grants");
+    await say(`确认码是${code}`);
+    await reads(...declined, "还是查吧", asked, "Two orders");
+    expect([await alert.innerText(), await page.evaluate("window.tools")]).toEqual(["", 0]);
+    expect(JSON.stringify(world.requests)).not.toContain(code);
+  });
+
+  test("the tab that a grant returns to confirms it and drops its code, unless another user has that tab", async () => {
+    const { world, page, say, reads } = await visit({ script: ordering });
+    const returnTo = async (return_url) => {
+      await needGrant(reins, world, { return_url, redirect_url: `${reins.url}/oauth/callback` });
+      if (world.requests.length === 0) await say("Orders");
+      const [tab] = await Promise.all([page.context().waitForEvent("page"), button(page, "Connect “shop”").click()]);
+      return tab;
+    };
+    const other = await returnTo(`${site.url}/?token=${await tokenFor(world, "bo")}`);
+    await shows(other.getByRole("alert"), /for another user/);
+    expect(world.sent("orders")).toEqual([]);
+    const own = await returnTo(page.url());
+    await shows(panel(own, "Conversation"), /Two orders/);
+    expect([own.url(), await own.evaluate("window.opener")]).toEqual([page.url(), null]);
+    await page.evaluate(() => dispatchEvent(new Event("focus")));
+    await reads("Orders", "To go on, I need you to connect your account.", "Two orders");
+    expect(await button(page, "Not now").count()).toBe(0);
   });
 
   test("a hidden page asks for nothing, and a page catches up when it is shown or gets the focus", async () => {

@@ -90,7 +90,12 @@ test("SECRETS_KEY changes with no outage, a mistyped old key spoils nothing, and
   const { id } = await before.api.post("/v1/tasks?wait=60", task);
   const { token } = await before.api.post(`/v1/tasks/${id}/token`);
   const { key } = await before.api.post("/v1/keys", { name: "kept", tenant: "other" });
-  const signing = (url) => Promise.all([ADMIN_KEY, key].map((each) => client(url, each).get("/v1/signing-secrets")));
+  const userKey = async (url) => {
+    const issued = await client(url, ADMIN_KEY).post("/v1/users/li/token", { agents: ["agent"] });
+    return (await client(url, issued.token).get("/chat/agent/c1")).user_key;
+  };
+  const signing = (url) =>
+    Promise.all([...[ADMIN_KEY, key].map((each) => client(url, each).get("/v1/signing-secrets")), userKey(url)]);
   await before.api.post("/v1/signing-secrets/rotate", {});
   const held = await signing(before.url);
   await before.close();
@@ -121,6 +126,7 @@ test("SECRETS_KEY changes with no outage, a mistyped old key spoils nothing, and
   expect(await signing(after.url)).toEqual(held);
   const rotated = await after.api.post("/v1/signing-secrets/rotate", {});
   expect([rotated.tool === held[0].tool, rotated.previous.tool]).toEqual([false, held[0].tool]);
+  expect([held[2], await userKey(after.url)]).toEqual([expect.stringMatching(/^\w{32}$/), held[2]]);
 });
 
 describe("migrations", () => {

@@ -20,7 +20,7 @@ export interface SigningRow {
   salt: string;
   previous_salt: string;
   rotated_at: number;
-  /** The pairs that are carried, by salt. */
+  /** What is carried. */
   sealed: string | null;
 }
 
@@ -35,32 +35,48 @@ export function selectSigning(tenant: string): Statement {
   return selectSigningOf(sql`SELECT ${tenant} AS tenant`);
 }
 
-/** A pair that is not carried comes from the key that sealed the tenant's row, and without a row from the older key. */
-function pairsOf([current, previous]: Keyring, { tenant, sealed }: SigningRow): (salt: string) => Pair {
-  const open = (key: string | undefined): Record<string, Pair> | undefined =>
+interface Carried {
+  /** By salt. */
+  pairs: Record<string, Pair>;
+  /** What each user's `user_key` derives from. */
+  users: string;
+}
+
+/** What is not carried comes from the key that sealed the tenant's row, and without a row from the older key. */
+function derivedFor(
+  [current, previous]: Keyring,
+  { tenant, sealed }: SigningRow,
+): { pairOf(salt: string): Pair; users: string } {
+  const open = (key: string | undefined): Carried | undefined =>
     key && sealed ? unsealJson([key], ["signing", tenant], sealed) : undefined;
   const underCurrent = open(current);
-  const carried = underCurrent ?? open(previous) ?? {};
   const key = underCurrent ? current : (previous ?? current);
-  return (salt) =>
-    own(carried, salt) ?? {
+  const { pairs = {}, users = deriveKey(key, "users", tenant).toString("hex") } = underCurrent ?? open(previous) ?? {};
+  const pairOf = (salt: string): Pair =>
+    own(pairs, salt) ?? {
       webhook: `whsec_${deriveKey(key, "webhook", tenant, salt).toString("base64")}`,
       tool: `toolsec_${deriveKey(key, "tool", tenant, salt).toString("hex")}`,
     };
+  return { pairOf, users };
+}
+
+/** Browsers keep a user's chat under it, so neither a rotation nor a change of SECRETS_KEY changes it. */
+export function userKey(keys: Keyring, row: SigningRow, user: string): string {
+  return deriveKey(derivedFor(keys, row).users, "user-key", user).toString("hex", 0, 16);
 }
 
 export function signingSecrets(keys: Keyring, row: SigningRow): SigningSecrets {
-  const pairOf = pairsOf(keys, row);
+  const { pairOf } = derivedFor(keys, row);
   const expires = row.rotated_at + DAY_MS;
   const previous = expires > Date.now() ? { ...pairOf(row.previous_salt), expires_at: isoTime(expires) } : null;
   return { ...pairOf(row.salt), previous };
 }
 
-/** Seals the tenant's present pairs under the current key, unless its row has changed since it was read. */
+/** Seals what the tenant now has under the current key, unless its row has changed since it was read. */
 export function carrySigning(keys: Keyring, row: SigningRow): Statement {
-  const pairOf = pairsOf(keys, row);
+  const { pairOf, users } = derivedFor(keys, row);
   const pairs = Object.fromEntries([row.salt, row.previous_salt].map((salt) => [salt, pairOf(salt)]));
-  return sql`INSERT INTO carried_secrets VALUES (${row.tenant}, ${seal(keys, ["signing", row.tenant], JSON.stringify(pairs))})
+  return sql`INSERT INTO carried_secrets VALUES (${row.tenant}, ${seal(keys, ["signing", row.tenant], JSON.stringify({ pairs, users } satisfies Carried))})
     ON CONFLICT DO UPDATE SET sealed = excluded.sealed WHERE sealed IS ${row.sealed}`;
 }
 

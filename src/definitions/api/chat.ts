@@ -64,3 +64,8 @@ export interface ChatHistory {
 
 /** The call that stands for an item of kind `authorization`. Its input is `{connection}`. */
 export const AUTHORIZE_PART = "tool-reins_authorize";
+
+/** The code that confirms a grant, in whatever a person has pasted: alone, among words, or in the address that had it. */
+export function grantCodeIn(text: string): string | undefined {
+  return /\bg[\da-f]{20}\b/.exec(text.normalize("NFKC").toLowerCase())?.[0];
+}

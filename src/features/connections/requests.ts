@@ -17,6 +17,7 @@ import {
   selectConnection,
   termsOf,
 } from "../../adapters/oauth/grants.ts";
+import { grantCodeIn } from "../../definitions/api/chat.ts";
 import { checkUrl, hostMatches } from "../../lib/cel/url.ts";
 import { type Database, sql } from "../../lib/db/database.ts";
 import type { Migration } from "../../lib/db/migrate.ts";
@@ -195,7 +196,8 @@ export async function takeCallback(
       await db.all(sql`DELETE FROM grants WHERE ${atGrant(registrationKey(row))}`);
     return tokens;
   }
-  const code = randomHex(10);
+  // The letter lets a chat tell it from an order's number.
+  const code = `g${randomHex(10)}`;
   const grant: Grant = { ...tokens.value, server, terms, hosts };
   const kept = await db.first(sql`UPDATE grant_requests SET stage = 'granted', proof = ${digest(code)},
     sealed = ${seal(vault.keys, purposeOf(row), JSON.stringify(grant))}, expires_at = ${Date.now() + LIFE_MS} WHERE proof = ${proof} RETURNING 1`);
@@ -210,7 +212,7 @@ export async function confirmGrant(
   code: string,
 ): Promise<Result<Pick<Row, "connection" | "task_id">>> {
   const now = Date.now();
-  const granted = sql`proof = ${digest(code.normalize("NFKC").replace(/[\s-]/g, "").toLowerCase())} AND tenant = ${tenant} AND stage = 'granted' AND expires_at > ${now}`;
+  const granted = sql`proof = ${digest(grantCodeIn(code) ?? grantCodeIn(code.replace(/[\s-]/g, "")) ?? "")} AND tenant = ${tenant} AND stage = 'granted' AND expires_at > ${now}`;
   const [, [row]] = await db.batch<[never, Row]>([
     sql`INSERT OR REPLACE INTO grants SELECT tenant, user, connection, audience, sealed, ${now}, 0, 0 FROM grant_requests WHERE ${granted} AND user = ${user}`,
     sql`DELETE FROM grant_requests WHERE ${granted} RETURNING user, connection, task_id`,

@@ -84,9 +84,9 @@ function lastBefore<T extends Recorded>(events: Iterable<T>, seq: number): T | u
 }
 
 /** All that a person must read to decide. Characters that hide or reorder text are written out. */
-function itemText({ tool, step, message, args, value }: PendingView): string {
+function itemText({ tool, step, connection, message, args, value }: PendingView): string {
   const subject = args ?? value;
-  const text = paragraphs([tool ?? step, message, subject !== undefined && asText(subject)]);
+  const text = paragraphs([tool ?? step ?? connection, message, subject !== undefined && asText(subject)]);
   return text.replace(/\p{Cf}/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
 }
 

@@ -88,7 +88,7 @@ export class Conversation {
         this.#step = null;
         break;
       case "pending.opened":
-        if (event.pending) this.#items.open(() => this.#current(), event.pending);
+        if (event.pending) this.#items.open(() => this.#current(), event.pending, this.words);
         break;
       case "pending.settled": {
         const state = event.expired ? "expired" : event.action === "reject" ? "rejected" : "approved";
@@ -182,7 +182,7 @@ export class Conversation {
   #reported({ child_id, pending = [] }: Shown<"child.reported">): void {
     for (const id of this.#items.idsOf(child_id))
       if (!pending.some((item) => item.id === id)) this.#items.close(this.#writer, id, { state: "closed" });
-    for (const item of pending) this.#items.open(() => this.#current(), item, child_id);
+    for (const item of pending) this.#items.open(() => this.#current(), item, this.words, child_id);
   }
 
   #fromStaff(event: Shown<"takeover.started" | "takeover.replied" | "takeover.released">): void {

@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { attributionOf, type Bearer, ownTaskId, type UserTokenCaller } from "../../adapters/access/caller.ts";
-import { deriveKey } from "../../adapters/access/derive.ts";
+import { readSigning, userKey } from "../../adapters/access/signing.ts";
 import { ownerOf } from "../../core/journal/ids.ts";
 import { isForUser } from "../../core/rules/pending.ts";
 import type { ChatHistory } from "../../definitions/api/chat.ts";
@@ -49,8 +49,8 @@ function chatOf({ request, services, caller }: Incoming<Bearer>, agent: string, 
   return { request, services, caller, agent, chat_id, idOf };
 }
 
-function userKeyOf({ services, caller }: Chat): string {
-  return deriveKey(must(services.settings.keys)[0], "user-key", caller.tenant, caller.user).toString("hex", 0, 16);
+async function userKeyOf({ services, caller }: Chat): Promise<string> {
+  return userKey(must(services.settings.keys), await readSigning(services.db, caller.tenant), caller.user);
 }
 
 /** The chat's task, unless it has not begun since it was last erased. */
@@ -132,7 +132,8 @@ async function takeResults(chat: Chat, newest: SentMessage): Promise<Response> {
   const results = resultsIn(newest);
   for (const { id, kind } of task.pending) {
     const decision = results.get(id);
-    if (!decision || !isForUser(kind)) continue;
+    // Only a grant's confirmation lets its call go on. A page that answers every call would be asked again for ever.
+    if (!decision || !isForUser(kind) || (kind === "authorization" && decision.action !== "reject")) continue;
     const command = {
       type: "settle",
       id,
@@ -206,12 +207,11 @@ export const chatRoutes: Route[] = [
     async handle(input) {
       const chat = chatOf(input, input.params.agent, input.params.id);
       const task = await taskOf(chat);
-      const user_key = userKeyOf(chat);
-      if (!task) return secretReply({ messages: [], user_key });
+      if (!task) return secretReply({ messages: [], user_key: await userKeyOf(chat) });
       const { id, seq, status, takeover, feedback = [] } = task;
       if (seq === input.query.after)
         return new Response(null, { status: 204, headers: { "Cache-Control": "no-store" } });
-      const { conversation } = await read(chat, id);
+      const [{ conversation }, user_key] = await Promise.all([read(chat, id), userKeyOf(chat)]);
       if (status === "waiting") conversation.sayWaiting(task);
       const messages = conversation.messages.filter(({ parts }) => parts.some(({ type }) => type !== "step-start"));
       const rated = feedback.map(({ run, score }) => ({ run, score }));

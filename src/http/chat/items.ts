@@ -3,6 +3,7 @@ import { AUTHORIZE_PART, type ChatState, type StatusPart, type ToolPart } from "
 import { isSleep } from "../../definitions/api/pending-kinds.ts";
 import type { PendingView } from "../../definitions/api/task.ts";
 import type { Json } from "../../lib/json.ts";
+import { sentence } from "../../runtime/views/sentences.ts";
 import type { MessageWriter } from "./message.ts";
 
 export type Closing = { state: Exclude<ChatState, "waiting">; value?: Json };
@@ -34,6 +35,7 @@ export class Items {
   open(
     writer: () => MessageWriter,
     { id, kind, tool, args = {}, message = "", connection }: PendingView,
+    words: string,
     child?: string,
   ): void {
     if (isSleep(kind)) this.#sleeps.set(id, { child });
@@ -47,8 +49,9 @@ export class Items {
         }
       : { type: "data-status", id, data: { kind: kind === "handover" ? kind : "approval", state: "waiting" } };
     this.#open.set(id, { part, child });
-    // A page that knows nothing of the tool still shows the question, and the next message answers it.
-    if (kind === "question" && !this.#awaitsOther(id)) writer().say(message);
+    // A page that knows nothing of the tool still shows what is asked, and the next message ends the wait.
+    const told = connection ? sentence("authorize", words) : kind === "question" && message;
+    if (told && !this.#awaitsOther(id)) writer().say(told);
     if (part.type === "data-status") writer().status(part);
     else writer().call(part);
   }

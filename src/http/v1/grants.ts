@@ -72,7 +72,7 @@ export const grantRoutes: Route[] = [
     scopes: ["run"],
     token: "user",
     body: z.strictObject({
-      code: z.string().max(100),
+      code: z.string().max(4096).meta({ description: "The code, or the address that has it" }),
       user: userName.optional().meta({ description: "With a key: who is signed in to the browser that has the code" }),
     }),
     response: z.object({ connection: z.string(), task_id: z.string() }),

@@ -1,5 +1,8 @@
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { ReinsClient } from "../../../client/index.ts";
 import { startMcpServer } from "../../adapters/tools/mcp-server.ts";
+import { linesOf, visitor } from "../../support/chat.ts";
+import { needGrant } from "../../support/grants.ts";
 import { call, client, eventually, results, steps, useReins } from "../../support/reins.ts";
 import { CLIENT_SECRET, startAuthorizationServer } from "./authorization-server.ts";
 
@@ -135,6 +138,17 @@ describe("client credentials", () => {
     expect(world.sent("token")[1].text).toBe("audience=shop&grant_type=client_credentials");
   });
 
+  test("an OpenAPI operation, called by a script, gets the token", async () => {
+    const code = 'return await tools["api.list"]({})';
+    const world = await setUp("client_credentials", { script: steps(call("run_code", { code }), report) });
+    const paths = { "/orders": { get: { operationId: "list", responses: { 200: { description: "Fine" } } } } };
+    const document = { openapi: "3.0.0", info: { title: "Shop", version: "1" }, paths };
+    const base_url = `${reins.backend.url}/${world.tenant}`;
+    await world.api.put("/v1/tools/api", { openapi: { document, base_url }, connection: "shop" });
+    await world.api.put("/v1/agents/agent", { ...world.agent, tools: ["api.*", "run_code"] });
+    expect((await world.run()).output).toContain("the app");
+  });
+
   test("a webhook sends the token", async () => {
     const world = await setUp("client_credentials", { script: () => "Done" });
     await world.api.put("/v1/webhooks/hook", { url: world.url("hook"), connection: "shop" });
@@ -261,6 +275,69 @@ describe("a user's own grant", () => {
     expect((await world.say(task.id, "All right, then")).pending[0].kind).toBe("authorization");
   });
 
+  test("a write that may have taken effect is not called unsent when its user then declines", async () => {
+    const answers = [new Response("Down", { status: 503 })];
+    const world = await setUp("authorization_code", {
+      tool: {
+        effect: "idempotent",
+        async handler(request) {
+          if (answers.length > 0) await oauth.revoke(request.headers.authorization);
+          return answers.pop() ?? whoIs(request);
+        },
+      },
+    });
+    const again = await connect(world, await world.run({ user: "ada" }));
+    expect((await world.settle(again.pending[0], { action: "reject" })).output).toContain("may have taken effect");
+  });
+
+  test("a refresh that is refused in a provider's own words asks the user again, and keeps the grant", async () => {
+    const world = await setUp("authorization_code");
+    const codeFor = await needGrant(reins, world);
+    const tokens = { access_token: "short-lived-token", token_type: "Bearer", refresh_token: "r", expires_in: 600 };
+    world.handlers.token = () => tokens;
+    const code = await codeFor(await linkFor(world.api, await world.run({ user: "ada" })));
+    await world.rest((await world.api.post("/v1/grants", { code, user: "ada" })).task_id);
+    await reins.skip(HOUR);
+    world.handlers.token = () => Response.json({ error: "unauthorized_client" }, { status: 403 });
+    expect((await world.run({ user: "ada" })).pending).toMatchObject([{ kind: "authorization" }]);
+    world.handlers.token = () => tokens;
+    expect((await world.run({ user: "ada" })).status).toBe("completed");
+    const hook = await world.api.send("PUT", "/v1/webhooks/hook", { url: world.url("hook"), connection: "shop" });
+    expect(hook.text).toContain("client_credentials");
+  });
+
+  test("a page that knows nothing of it shows a sentence, and its answer to the call asks for nothing more", async () => {
+    const world = await setUp("authorization_code");
+    const browser = await visitor(reins, world);
+    const chat = await browser.open();
+    await chat.sendMessage({ text: "我的订单" });
+    const line = "assistant: 需要您先授权连接账号，我才能继续。 [tool-reins_authorize input-available]";
+    expect([linesOf(chat.messages).at(-1), (await browser.lines()).at(-1)]).toEqual([line, line]);
+    const { pending } = await world.rest(await browser.taskId());
+    await chat.addToolOutput({ tool: "reins_authorize", toolCallId: pending[0].id, output: "Unknown tool" });
+    await chat.sendMessage();
+    expect((await world.rest(await browser.taskId())).pending).toEqual(pending);
+  });
+
+  test("a child's wait is ended by the user's next message, or by their grant", async () => {
+    const script = (request) => {
+      const last = request.messages.at(-1);
+      if (last.text.includes("Never mind")) return "As you wish";
+      if (last.role === "tool") return results(request).at(-1);
+      return request.system.includes("Lead") ? call("delegate", { agent: "clerk", task: "Look" }) : call("orders");
+    };
+    const world = await setUp("authorization_code", { script });
+    await world.api.put("/v1/agents/clerk", { ...world.agent, tools: ["orders"] });
+    await world.api.put("/v1/agents/agent", { ...world.agent, instructions: "Lead", agents: ["clerk"] });
+    const browser = await visitor(reins, world);
+    const chat = await browser.open();
+    for (const text of ["My orders", "Never mind"]) await chat.sendMessage({ text });
+    await eventually(async () => (await browser.lines()).at(-1)).toBe("assistant: As you wish");
+    await chat.sendMessage({ text: "Do look" });
+    const { id } = await connect(world, await world.rest(await browser.taskId()));
+    await eventually(async () => (await world.rest(id)).output).toMatch(/who.{1,5}li/);
+  });
+
   test("many tasks renew it once, though each refresh token works once, and a revoked one is asked for again", async () => {
     const world = await setUp("authorization_code");
     await connect(world, await world.run({ user: "ada" }));
@@ -290,7 +367,10 @@ describe("a user's own grant", () => {
     expect((await world.api.get("/v1/users/ada/export")).grants).toEqual([
       { connection: "shop", created_at: expect.any(String) },
     ]);
-    await world.api.delete("/v1/users/ada/grants/shop");
+    const { users } = new ReinsClient({ url: reins.url, key: world.api.key });
+    await expect(users.deleteGrant("ada", "..")).rejects.toThrow("not a connection's name");
+    await users.deleteGrant("ada", "shop");
+    expect([await users.grants("ada"), await users.grants("bob")]).toMatchObject([[], [{ connection: "shop" }]]);
     await linkFor(world.api, await world.run({ user: "ada" }));
     for (const user of ["ada", "bob"]) await world.api.delete(`/v1/users/${user}`);
     for (const table of ["grants", "grant_requests"])
@@ -349,6 +429,25 @@ describe("an MCP server", () => {
     await world.api.put("/v1/workflows/sum", { steps: [{ id: "add", tool: "crm.add", input: { a: 2, b: 2 } }] });
     const task = await world.run({ agent: undefined, workflow: "sum", user: "ada" });
     expect((await connect(world, task)).output).toMatchObject({ sum: 4 });
+  });
+
+  test("that fails to list after the grant fails that call, and not the run", async () => {
+    const world = await withServer(steps(call("crm.connect"), report));
+    await world.api.put("/v1/agents/agent", { ...world.agent, tools: ["crm.subtract"] });
+    const task = await connect(world, await world.run({ user: "ada" }));
+    expect(task).toMatchObject({ status: "completed", output: expect.stringContaining("subtract") });
+  });
+
+  test("can be mocked in an eval, which has no grant to list it with, and a name that it lacks is refused", async () => {
+    const world = await withServer(steps(call("crm.add", { a: 1, b: 2 }), report));
+    const evaluate = async (must_call) => {
+      const tool_mocks = { "crm.add": { sum: 3 } };
+      await world.api.put("/v1/datasets/set", [{ input: "Go", user: "ada", tool_mocks, graders: [{ must_call }] }]);
+      return world.api.post("/v1/evals?wait=60", { dataset: "set", agent: "agent" });
+    };
+    const { id } = await evaluate("crm.add");
+    expect((await world.api.get(`/v1/evals/${id}/results`)).data).toMatchObject([{ outcome: "passed" }]);
+    await expect(evaluate("crm.ad")).rejects.toThrow("nearest is 'crm.add'");
   });
 
   test("that claims to be another gets no link, and a callback from another issuer no exchange", async () => {
