@@ -47,6 +47,9 @@ const EVERYTHING = {
   "agents/team/z-helper.yml": `${AGENT}tools: [pay, crm.*, calculate]\n`,
   "models/a-main.yaml": "model: big\nfallback: z-spare\n",
   "models/z-spare.json": '{"model": "small"}',
+  "connections/shop.yaml":
+    "type: authorization_code\nhosts: [shop.example.com]\nclient_id: reins\nauthorization_url: https://shop.example.com/a\ntoken_url: https://shop.example.com/t\n",
+  "tools/orders.yaml": `${TOOL}connection: shop\n`,
   "tools/pay.yaml": TOOL,
   "tools/crm.yaml": "mcp: {url: https://crm.example.com/mcp}\n",
   "skills/fees/SKILL.md": SKILL,
