@@ -214,6 +214,22 @@ describe("a chat", () => {
     ]);
   });
 
+  test("ends a child's wait for the client with a typed message, and says that the write may have run", async () => {
+    const script = (request) => {
+      if (request.messages.at(-1).text.includes("Never mind")) return "As you wish";
+      if (results(request).length > 0) return results(request).at(-1);
+      return request.system.includes("Lead") ? call("delegate", { agent: "clerk", task: "Pay" }) : call("pay");
+    };
+    const world = await reins.world({ script, tools: { pay: { client: true, parameters: { type: "object" } } } });
+    await world.api.put("/v1/agents/clerk", world.agent);
+    await world.api.put("/v1/agents/agent", { ...world.agent, instructions: "Lead", tools: [], agents: ["clerk"] });
+    const browser = await visitor(reins, world);
+    const chat = await browser.open();
+    for (const text of ["Pay it", "Never mind"]) await chat.sendMessage({ text });
+    await eventually(async () => (await browser.lines()).at(-1)).toContain("As you wish");
+    expect(world.requests.flatMap(results).join()).toContain("It may have run");
+  });
+
   test("passes on a child's question and its answer", async () => {
     const world = await team({
       agents: {

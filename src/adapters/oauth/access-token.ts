@@ -38,6 +38,8 @@ export interface TokenRequest {
 
 export interface AccessToken {
   value: string;
+  /** It is of a user's own grant. */
+  isUsers: boolean;
   /** Call it when the token got a 401. True if another may do better. */
   refused(): Promise<boolean>;
 }
@@ -92,6 +94,7 @@ function handOut({ services, vault, key }: Held, grant: Grant, sealed: string, i
   vault.hide(grant.access_token, grant.refresh_token);
   return ok({
     value: grant.access_token,
+    isUsers: key.user !== NO_USER,
     async refused() {
       // A new token that is refused is not too old, and the API has another reason.
       if (!isNew)

@@ -11,7 +11,7 @@ import { statusOf } from "../journal/statechart.ts";
 import { clip } from "../prompt/handles.ts";
 import { filesIn, spokenText, wholeText } from "../prompt/input.ts";
 import { tagged } from "../prompt/markup.ts";
-import { A_MESSAGE, closeItem, expire, isForUser } from "../rules/pending.ts";
+import { A_MESSAGE, isEndedByMessage, closeItem, expire, isForUser } from "../rules/pending.ts";
 import { treePending } from "../run/children.ts";
 
 const OVERHEARD_CHARS = 8000;
@@ -81,13 +81,13 @@ export function answeredBy(
 ): Pick<EventOf<"message.received">, "answers" | "declines"> & { events: Event[] } {
   const items = treePending(state);
   const question = items.find(({ kind }) => kind === "question");
-  const below = items.filter(({ kind, task_id }) => kind === "authorization" && task_id !== state.task.id);
+  const below = items.filter(({ kind, task_id }) => isEndedByMessage(kind) && task_id !== state.task.id);
   const isPlain = !message.content?.some(({ type }) => type === "image_url") && filesIn(message.content).length === 0;
   const text = spokenText(message).trim() || "The user's message follows.";
   const events: Event[] = [];
   for (const call of state.calls) {
     const offset = 1 + events.length;
-    if (call.pending?.kind === "client_tool" || call.pending?.kind === "authorization")
+    if (call.pending && isEndedByMessage(call.pending.kind))
       events.push(...expire(state, call, now, offset));
     if (call.pending?.kind === "question")
       events.push(...closeItem(state, call, { action: "answer", value: text }, A_MESSAGE, text, offset));

@@ -177,7 +177,7 @@ export type Event =
       again?: true;
       /** It is the answer to this item, and reaches the model only as that. */
       answers?: string;
-      /** It ends these waits for a grant, of tasks below. */
+      /** It ends these waits for a client or a grant, of tasks below. */
       declines?: string[];
       /** A person has the conversation. The model reads this once the agent has it again. */
       overheard?: string;

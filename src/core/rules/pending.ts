@@ -115,6 +115,7 @@ export function wake(
 }
 
 export const A_MESSAGE: Attribution = { key_id: "message", name: "a message" };
+export const isEndedByMessage = (kind: PendingKind): boolean => kind === "client_tool" || kind === "authorization";
 export const BY_MESSAGE: Waking = { cause: "message", by: A_MESSAGE };
 
 /** Settles an item with this result for the model. `offset` is how many events are recorded before. */
@@ -222,6 +223,8 @@ export function settle(
   }
   const { kind, expires_at } = call.pending;
   if (expires_at <= now) return fail("already_settled", `The item ${id} has expired.`);
+  // The client has not said that it did not run the call.
+  if (by.key_id === A_MESSAGE.key_id && isEndedByMessage(kind)) return ok(expire(state, call, now));
   const faults = faultsOf(state, call, kind, decision);
   if (faults.length > 0) return invalid(faults);
 

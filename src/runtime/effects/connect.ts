@@ -57,7 +57,7 @@ export function isUnlisted(tool: Tool | undefined): tool is Tool<"mcp"> & { unli
 export async function listAfterGrant(context: EffectContext, call: Call, tool: Tool<"mcp">): Promise<Result<null>> {
   const { state, record } = context;
   const reached = await reach(context, tool);
-  const listed = reached.ok ? await listServers(context) : reached;
+  const listed = reached.ok ? await listServers(context, tool.name) : reached;
   if (!listed.ok) return listed;
   if (!state.flow && !isUnlisted(toolboxOf(state).find(call.tool)))
     record(finished(state, call, { outcome: "ok", text: "The account is connected, and you now have its tools." }));

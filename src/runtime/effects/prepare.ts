@@ -62,11 +62,12 @@ export async function renderPrefix(context: EffectContext, changes: Changes = {}
   };
 }
 
-async function discoverAll(context: EffectContext): Promise<Result<Tool[]>> {
+async function discoverAll(context: EffectContext, wanted?: string): Promise<Result<Tool[]>> {
   const { tools, servers } = pinnedOf(context.state);
   const mayWrite = !isReadOnly(context.state.task);
   const discovered: Tool[] = [];
-  for (const listed of await Promise.all(servers.map((server) => discover(context, server, context.signal)))) {
+  const isWanted = ({ name }: { name: string }): boolean => Boolean(context.state.flow || wanted?.startsWith(`${name}.`));
+  for (const listed of await Promise.all(servers.map((server) => discover(context, server, context.signal, isWanted(server))))) {
     if (!listed.ok) return listed;
     discovered.push(...listed.value.filter((tool) => mayWrite || isLookup(tool)));
   }
@@ -80,9 +81,9 @@ function giveUpOrDelay({ state, record, clock }: EffectContext, error: Problem):
   else record(...failRun(state, error));
 }
 
-/** Lists the MCP servers' tools, and starts a new prefix only if layer 1 is not what it was. */
-export async function listServers(context: EffectContext): Promise<Result<null>> {
-  const discovered = await discoverAll(context);
+/** Lists the MCP servers' tools, and starts a new prefix only if layer 1 is not what it was. `wanted` is a tool that has been called. */
+export async function listServers(context: EffectContext, wanted?: string): Promise<Result<null>> {
+  const discovered = await discoverAll(context, wanted);
   if (!discovered.ok) return discovered;
   const prefix = context.state.flow ? undefined : await renderPrefix(context, { discovered: discovered.value });
   const reason = prefix && prefixChange(context.state.prefix, prefix);

@@ -149,9 +149,9 @@ const passAnswer = defineJob<{ seq: number }>({
   },
 });
 
-/** The agent at the top can read a user's message only once its child has stopped waiting for their grant. */
-const declineGrants = defineJob<{ items: string[] }>({
-  kind: "decline_grants",
+/** The agent at the top can read a user's message only once its child has stopped waiting for their client or grant. */
+const endWaits = defineJob<{ items: string[] }>({
+  kind: "end_waits",
   causedBy: (event) =>
     event.type === "message.received" &&
     event.declines !== undefined && { lane: "answer", job: { items: event.declines } },
@@ -201,7 +201,7 @@ export const TEAM_JOBS: JobKind[] = [
   reportToParent,
   passSignal,
   passAnswer,
-  declineGrants,
+  endWaits,
   markDue,
   reportErasure,
   eraseChild,

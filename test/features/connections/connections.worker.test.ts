@@ -393,7 +393,9 @@ describe("an MCP server", () => {
           };
           return response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(about));
         }
-        if ((await oauth.find(headers.authorization))?.aud === server.url) return false;
+        const token = await oauth.find(headers.authorization);
+        if (token?.accountId === "barred") return response.writeHead(403).end();
+        if (token?.aud === server.url) return false;
         return response.writeHead(401, { "www-authenticate": `Bearer resource_metadata="${origin}/about"` }).end();
       },
     });
@@ -436,6 +438,14 @@ describe("an MCP server", () => {
     await world.api.put("/v1/agents/agent", { ...world.agent, tools: ["crm.subtract"] });
     const task = await connect(world, await world.run({ user: "ada" }));
     expect(task).toMatchObject({ status: "completed", output: expect.stringContaining("subtract") });
+  });
+
+  test("that turns a user's account away fails the call that needs it, and answers their other questions", async () => {
+    const world = await withServer(steps(call("crm.connect"), report));
+    const task = await connect(world, await world.run({ user: "barred" }));
+    expect(task).toMatchObject({ status: "completed", output: expect.stringContaining("HTTP 403") });
+    world.script = () => "Hello";
+    expect(await world.run({ user: "barred" })).toMatchObject({ status: "completed", output: "Hello" });
   });
 
   test("can be mocked in an eval, which has no grant to list it with, and a name that it lacks is refused", async () => {

@@ -27,7 +27,7 @@ export async function withToken(
   if (!token.ok) return token;
   const headers = new Headers(target.headers);
   headers.set("Authorization", `Bearer ${token.value.value}`);
-  return ok({ ...target, headers, redact: (text) => redact(vault.redact(text)), tokenRefused: token.value.refused });
+  return ok({ ...target, headers, redact: (text) => redact(vault.redact(text)), token: token.value });
 }
 
 /** Feishu refuses a token with a 400 and a code of its own. */
@@ -37,10 +37,10 @@ export function refusesToken(status: number, body: string): boolean {
 
 /** A 401 says that nothing was done, so even a write may go again, with another token. */
 export async function afterUnauthorized<Outcome extends { kind: string; message?: string }>(
-  { tokenRefused }: Target,
+  { token }: Target,
   outcome: Outcome,
 ): Promise<Outcome | Extract<Attempt, { kind: "busy" }>> {
   // If D1 is down, the 401 still stands: an error thrown here would make a write's outcome unknown.
-  if (outcome.kind !== "error" || !(await tokenRefused?.().catch(() => true))) return outcome;
+  if (outcome.kind !== "error" || !(await token?.refused().catch(() => true))) return outcome;
   return { kind: "busy", message: outcome.message ?? "", retry_after_ms: 0 };
 }

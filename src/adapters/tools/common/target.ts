@@ -1,3 +1,4 @@
+import type { AccessToken } from "../../oauth/access-token.ts";
 import { createHmac } from "node:crypto";
 import type { Pinned } from "../../../core/journal/pinned.ts";
 import type { Scope } from "../../../lib/cel/expression.ts";
@@ -23,8 +24,7 @@ export interface Target {
   vault: Vault;
   /** Removes secrets from what this target answers. */
   redact: Redact;
-  /** For a target with a token: call it on a 401. True if another token may do better. */
-  tokenRefused?(): Promise<boolean>;
+  token?: AccessToken;
 }
 
 /** The templates of the run's requests to the host that this template names. */

@@ -28,10 +28,12 @@ async function through<Outcome extends { kind: string }>(
   reached: Reached,
   signal: AbortSignal,
   request: (target: McpTarget) => Promise<Outcome>,
+  onDenied?: () => void,
 ): Promise<Outcome | Extract<Attempt, { kind: "busy" }>> {
-  let isRefused = false;
-  const outcome = await request({ ...reached, signal, unauthorized: () => (isRefused = true) });
-  return isRefused ? afterUnauthorized(reached.target, outcome) : outcome;
+  let denial: number | undefined;
+  const outcome = await request({ ...reached, signal, denied: (status) => (denial = status) });
+  if (denial) onDenied?.();
+  return denial === 401 ? afterUnauthorized(reached.target, outcome) : outcome;
 }
 
 /**
@@ -73,9 +75,10 @@ function unlisted(
 
 /**
  * Lists a server's tools. Each gets the terms of the server's definition: a server's own hints about its tools are
- * not trusted. The codes `mcp_busy` and `connection_busy` mean that asking again later may work.
+ * not trusted. The codes `mcp_busy` and `connection_busy` mean that asking again later may work. A server that turns a user's account
+ * away fails an agent only if it `isWanted`, so that their other questions are still answered.
  */
-export async function discover(context: McpContext, server: ToolServer, signal: AbortSignal): Promise<Result<Tool[]>> {
+export async function discover(context: McpContext, server: ToolServer, signal: AbortSignal, isWanted: boolean = true): Promise<Result<Tool[]>> {
   const { name, version, only, contract } = server;
   const { tools: terms = {}, ...mcp } = server.mcp;
   const reached = await reach(context, { mcp, connection: contract.connection });
@@ -83,8 +86,10 @@ export async function discover(context: McpContext, server: ToolServer, signal: 
     return ["authorization_needed", "no_grant"].includes(reached.problem.code)
       ? ok(unlisted(context.state, server))
       : reached;
-  const { redact } = reached.value.target;
-  const listed = await withTimeout(LIST_TIMEOUT_MS, signal, (limited) => through(reached.value, limited, listMcpTools));
+  const { redact, token } = reached.value.target;
+  let isDenied = false;
+  const listed = await withTimeout(LIST_TIMEOUT_MS, signal, (limited) => through(reached.value, limited, listMcpTools, () => (isDenied = true)));
+  if (listed.kind === "error" && isDenied && token?.isUsers && !isWanted) return ok(unlisted(context.state, server));
   if (listed.kind !== "done") {
     const message = `The MCP server '${name}' did not list its tools: ${preview(redact(listed.message), 1000)}`;
     return fail(listed.kind === "busy" ? "mcp_busy" : "mcp_failed", message);

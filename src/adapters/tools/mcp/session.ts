@@ -152,7 +152,7 @@ async function exchange<T>(
     return await Promise.race([done, wire.ended]);
   } catch (error) {
     const status = wire.response?.status;
-    if (status === 401) target.unauthorized?.();
+    if (status === 401 || status === 403) target.denied?.(status);
     // The protocol says 404, and many servers say 400.
     if (session && (status === 404 || (status === 400 && /session/i.test(messageOf(error))))) return EXPIRED;
     const after = wire.called ? afterCall(error, wire, transport.sessionId !== undefined) : undefined;

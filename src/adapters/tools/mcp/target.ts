@@ -16,8 +16,8 @@ export interface McpTarget {
   signal: AbortSignal;
   /** Where the session is kept between exchanges. Without it, each has one of its own. */
   kept?: { get(): Session | undefined; set(session: Session | undefined): void };
-  /** Called when the server answers 401. */
-  unauthorized?(): void;
+  /** Called when the server answers 401 or 403. */
+  denied?(status: number): void;
 }
 
 export type McpContext = Pick<ToolContext, "state" | "services" | "vault"> & Partial<Pick<ToolContext, "sessions">>;
