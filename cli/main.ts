@@ -26,6 +26,7 @@ const COMMANDS: Record<string, () => Promise<{ command: Command }>> = {
   documents: () => import("./commands/documents.ts"),
   signal: () => import("./commands/signal.ts"),
   trace: () => import("./commands/trace.ts"),
+  usage: () => import("./commands/usage.ts"),
   approve: () => import("./commands/approve.ts"),
   eval: () => import("./commands/eval.ts"),
   backtest: () => import("./commands/backtest.ts"),

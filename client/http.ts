@@ -158,9 +158,13 @@ export class Http {
   }
 
   /** A download. A proxy's own page is not taken for the file. */
-  bytes(path: string, options: RequestOptions): Promise<Uint8Array<ArrayBuffer>> {
+  bytes(
+    path: string,
+    options: RequestOptions,
+    type: string = "application/octet-stream",
+  ): Promise<Uint8Array<ArrayBuffer>> {
     return this.#send("GET", path, options, FILE_TIMEOUT_MS, async (response) =>
-      response.ok && response.headers.get("Content-Type")?.startsWith("application/octet-stream")
+      response.ok && response.headers.get("Content-Type")?.startsWith(type)
         ? { value: new Uint8Array(await response.arrayBuffer()) }
         : this.refused(response, await response.text()),
     );

@@ -9,6 +9,7 @@ import type {
   NewTask,
   NewTaskOf,
   Pending,
+  Period,
   Span,
   Status,
   Task,
@@ -35,7 +36,12 @@ export interface PutFileOptions {
   signal?: AbortSignal;
 }
 
-type TaskFilter = {
+type TaskFilter = Period & {
+  /** Words and ids. A task must have them all. */
+  q?: string;
+  tool?: string;
+  model?: string;
+  cause?: string;
   status?: Status;
   agent?: string;
   workflow?: string;

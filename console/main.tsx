@@ -8,6 +8,7 @@ import { type Place, usePlace } from "./common/router.ts";
 import { me, openSession, type Page, signOut } from "./common/session.ts";
 import { switchTheme } from "./common/theme.ts";
 import { Empty, NoSuchPage, Problem, When } from "./ui/states.tsx";
+import { Alerts } from "./views/alerts.tsx";
 import { Backup } from "./views/backup.tsx";
 import { Deliveries } from "./views/deliveries.tsx";
 import { Evals } from "./views/evals.tsx";
@@ -18,6 +19,8 @@ import { Overview } from "./views/overview.tsx";
 import { Playground } from "./views/playground.tsx";
 import { SignIn } from "./views/sign-in.tsx";
 import { Tasks } from "./views/tasks.tsx";
+import { Traces } from "./views/traces.tsx";
+import { Usage } from "./views/usage.tsx";
 
 /** The editor needs a YAML parser, which no other view should wait for. */
 function Definitions(place: Place): VNode {
@@ -29,6 +32,9 @@ const VIEWS: Record<ViewName, ComponentType<Place>> = {
   overview: Overview,
   tasks: Tasks,
   inbox: Inbox,
+  traces: Traces,
+  usage: Usage,
+  alerts: Alerts,
   playground: Playground,
   definitions: Definitions,
   memory: MemoryView,

@@ -26,9 +26,10 @@ function describe(task: Task): string {
 }
 
 export const command = defineCommand({
-  summary: "List tasks, or read, follow, cancel or resume one",
+  summary: "List or search tasks, or read, follow, cancel or resume one",
   usage: [
     "tasks [--status STATUS] [--agent NAME] [--workflow NAME] [--user ID] [--limit N]",
+    "tasks [--search WORDS] [--since DAY] [--until DAY] [--tool NAME] [--cause CAUSE] [the same flags]",
     "tasks TASK [--follow] [--cancel | --resume]",
   ],
   arity: [0, 1],
@@ -37,17 +38,23 @@ export const command = defineCommand({
     agent: { type: "string" },
     workflow: { type: "string" },
     user: { type: "string" },
+    search: { type: "string" },
+    since: { type: "string" },
+    until: { type: "string" },
+    tool: { type: "string" },
+    cause: { type: "string" },
     limit: { type: "string" },
     follow: { type: "boolean" },
     cancel: { type: "boolean" },
     resume: { type: "boolean" },
   },
   async run({ args: [id], flags, json, connect, report }) {
-    const { follow, cancel, resume, status, agent, workflow, user } = flags;
+    const { follow, cancel, resume, status, agent, workflow, user, search: q, since, until, tool, cause } = flags;
+    const filter = { status: status as Task["status"], agent, workflow, user, q, since, until, tool, cause };
     if (cancel && resume) throw misuse("Give either --cancel or --resume.");
     if (!id && (follow || cancel || resume)) throw misuse("--follow, --cancel and --resume need a task's id.");
-    if (id && (status ?? agent ?? workflow ?? user ?? flags.limit) !== undefined)
-      throw misuse("--status, --agent, --workflow, --user and --limit narrow the list, and take no task's id.");
+    if (id && [...Object.values(filter), flags.limit].some((value) => value !== undefined))
+      throw misuse("Flags such as --status, --search and --limit narrow the list, and take no task's id.");
     const limit = countArgument("--limit", flags.limit ?? "20");
     const client = connect();
     if (id) {
@@ -68,8 +75,8 @@ export const command = defineCommand({
       return exitOf(rested);
     }
     const tasks: TaskSummary[] = [];
-    const filter = { status: status as Task["status"], agent, workflow, user, limit: Math.min(limit, 100) };
-    for await (const task of client.tasks.list(filter)) if (tasks.push(task) === limit) break;
+    for await (const task of client.tasks.list({ ...filter, limit: Math.min(limit, 100) }))
+      if (tasks.push(task) === limit) break;
     const head = ["TASK", "STATUS", "NAME", "USER", "CREATED", "COST", "INPUT"];
     report(tasks, tasks.length > 0 ? table([head, ...tasks.map(rowOf)]) : "No tasks.");
     return EXIT.ok;

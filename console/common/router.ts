@@ -26,12 +26,15 @@ export function usePlace(): Place {
   return place;
 }
 
+/** An empty value is left out. */
+export function viewLink(view: string, query: Record<string, string | undefined>): string {
+  const entries = Object.entries(query).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  return `#/${view}${entries.length > 0 ? `?${new URLSearchParams(entries)}` : ""}`;
+}
+
 /** The link to this view with some of its query changed. An empty value removes one. */
 export function withQuery(changes: Record<string, string | undefined>): string {
-  const entries = Object.entries({ ...current().query, ...changes }).filter((entry): entry is [string, string] =>
-    Boolean(entry[1]),
-  );
-  return `${location.hash.split("?")[0] || "#/"}${entries.length > 0 ? `?${new URLSearchParams(entries)}` : ""}`;
+  return viewLink(location.hash.replace(/^#\/?|\?.*/g, ""), { ...current().query, ...changes });
 }
 
 export function go(link: string): void {

@@ -1,45 +1,16 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Label, LabelSet } from "../../src/definitions/api/label.ts";
+import type { CanaryReport, Label } from "../../client/types.ts";
 import { orNull, send, useAction } from "../common/actions.ts";
 import { useFields } from "../common/drafts.ts";
 import { useLoad } from "../common/loading.ts";
-import { api, path } from "../common/session.ts";
-import { describeMove, movesBetween } from "../common/sets.ts";
-import { Button, Confirm, Confirmation, Dialog, Field, Form } from "../ui/controls.tsx";
-import { Badge, Panel, Section, Time } from "../ui/parts.tsx";
+import { api } from "../common/session.ts";
+import { Button, Confirm, Confirmation, Dialog, Field, Form, Opens } from "../ui/controls.tsx";
+import { Badge, Panel, Time } from "../ui/parts.tsx";
 import { When } from "../ui/states.tsx";
-import { Difference } from "./difference.tsx";
+import { CanaryPanel, labelRoute, StartCanary } from "./canary.tsx";
+import { SetDifference } from "./set-difference.tsx";
 import type { Definition } from "./yaml.ts";
-
-/** What will run differently: the definition itself, and all that it refers to. */
-function SetDifference({
-  kind,
-  name,
-  from,
-  to,
-}: {
-  kind: string;
-  name: string;
-  from: LabelSet | null;
-  to: LabelSet;
-}): VNode {
-  const members = (set: LabelSet | null): string[] => (set ? [`${kind}/${name}@${set.version}`, ...set.frozen] : []);
-  const moves = movesBetween(members(from), members(to));
-  if (!from) return <p class="text">It is a new label, and freezes {members(to).join(", ")}.</p>;
-  if (moves.length === 0) return <p>The label holds exactly this set already.</p>;
-  return (
-    <>
-      {moves.map((move) => (
-        <Section key={move.kind + move.name} title={describeMove(move)}>
-          {move.from.length === 1 && move.to.length === 1 && (
-            <Difference {...move} from={move.from.join()} to={move.to.join()} />
-          )}
-        </Section>
-      ))}
-    </>
-  );
-}
 
 interface Props {
   kind: string;
@@ -47,13 +18,29 @@ interface Props {
   onChange(): Promise<void>;
 }
 
-function Promote({ kind, latest: { name, version: latest }, onChange }: Props): VNode {
+type Release = Label & { canary: CanaryReport | null };
+
+function CanaryGoesOn({ of }: { of: Release | undefined }): VNode | null {
+  if (!of?.canary) return null;
+  return (
+    <p class="cause warn">
+      The canary goes on, so {of.canary.percent}% of users still get its set. Undo it to end that.
+    </p>
+  );
+}
+
+function Promote({
+  kind,
+  latest: { name, version: latest },
+  releases,
+  onChange,
+}: Props & { releases: Release[] }): VNode {
   const fields = useFields(`promotion ${kind}/${name}`, { version: String(latest), label: "production" });
   const action = useAction(["manage"]);
   const [plan, setPlan] = useState<{ route: string; now: Label | null; next: Label }>();
   const close = (): void => setPlan(undefined);
   const preview = async (): Promise<void> => {
-    const route = path`/v1/${kind}/${name}/labels/${fields.values.label}`;
+    const route = labelRoute(kind, { name, label: fields.values.label });
     const next = await send<Label>("PUT", route, {
       query: { dry_run: true },
       body: { version: Number(fields.values.version) },
@@ -80,6 +67,7 @@ function Promote({ kind, latest: { name, version: latest }, onChange }: Props): 
       {plan && (
         <Dialog title={`Promote version ${plan.next.version} to ${plan.next.label}?`} onClose={close}>
           <Confirmation label="Promote" onConfirm={() => promote(plan)} close={close}>
+            <CanaryGoesOn of={releases.find(({ label }) => label === plan.next.label)} />
             <SetDifference kind={kind} name={name} from={plan.now} to={plan.next} />
           </Confirmation>
         </Dialog>
@@ -93,20 +81,33 @@ const REFRESH_MS = 5000;
 
 export function Labels({ kind, latest, onChange }: Props): VNode {
   const { name } = latest;
-  const route = (label: string): string => path`/v1/${kind}/${name}/labels/${label}`;
+  const route = (label: string): string => labelRoute(kind, { name, label });
+  const takesCanary = kind === "agents" || kind === "workflows";
+  const read = async (label: string): Promise<Release[]> => {
+    const [set, canary] = await Promise.all([
+      orNull(api.request<Label>("GET", route(label))),
+      takesCanary ? orNull(api.labels.canary({ kind, name, label })) : null,
+    ]);
+    return set ? [{ ...set, canary }] : [];
+  };
   const labels = useLoad(
     JSON.stringify([kind, name, latest.labels]),
-    () => Promise.all(Object.keys(latest.labels).map((label) => api.request<Label>("GET", route(label)))),
+    async () => (await Promise.all(Object.keys(latest.labels).map(read))).flat(),
     REFRESH_MS,
   );
   const changed = async (): Promise<void> => void (await Promise.all([labels.reload(), onChange()]));
-  const row = (set: Label): VNode => (
+  const row = (set: Release): VNode => (
     <li key={set.label}>
       <div class="row">
         <Badge status="active">{set.label}</Badge> version {set.version}
         <span class="dim push">
           <Time at={set.created_at} />
         </span>
+        {takesCanary && !set.canary && !latest.archived && (
+          <Opens needs={["manage"]} label="Start a canary" title={`Try a set on some users of ${set.label}`}>
+            {(close) => <StartCanary kind={kind} set={set} latest={latest.version} onChange={changed} close={close} />}
+          </Opens>
+        )}
         {set.previous && (
           <Confirm
             needs={["manage"]}
@@ -118,24 +119,45 @@ export function Labels({ kind, latest, onChange }: Props): VNode {
               )
             }
           >
+            <CanaryGoesOn of={set} />
             <SetDifference kind={kind} name={name} from={set} to={set.previous} />
           </Confirm>
         )}
+        <Confirm
+          needs={["manage"]}
+          label="Delete"
+          title={`Delete the label ${set.label}?`}
+          onConfirm={() =>
+            send("DELETE", route(set.label), { seen: String(set.generation) }).finally(() => void changed())
+          }
+        >
+          <p class="text">
+            Every next run of {name}@{set.label} is refused, also in a conversation that began with it.
+            {set.canary && " Its canary ends."} This cannot be rolled back. The versions stay.
+          </p>
+        </Confirm>
       </div>
       {set.frozen.length > 0 && <p class="dim text">With {set.frozen.join(", ")}</p>}
     </li>
   );
+  const releases = labels.value ?? [];
   return (
-    <Panel title="Labels">
-      <When loaded={labels}>
-        {(all) => (
-          <ul class="entries">
-            {all.length === 0 && <li class="dim">A label freezes a version with everything that it refers to.</li>}
-            {all.map(row)}
-          </ul>
-        )}
-      </When>
-      {!latest.archived && <Promote kind={kind} latest={latest} onChange={changed} />}
-    </Panel>
+    <>
+      {releases.map(
+        (set) =>
+          set.canary && <CanaryPanel key={set.label} kind={kind} set={set} canary={set.canary} onChange={changed} />,
+      )}
+      <Panel title="Labels">
+        <When loaded={labels}>
+          {(all) => (
+            <ul class="entries">
+              {all.length === 0 && <li class="dim">A label freezes a version with everything that it refers to.</li>}
+              {all.map(row)}
+            </ul>
+          )}
+        </When>
+        {!latest.archived && <Promote kind={kind} latest={latest} releases={releases} onChange={changed} />}
+      </Panel>
+    </>
   );
 }

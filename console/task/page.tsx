@@ -149,6 +149,7 @@ export function TaskPage({
       <Header title={`${task.agent ?? task.workflow}${task.version ? `@${task.version}` : ""}`}>
         <Outcome task={task} failed={failedIn(task)} />
         <FailedTools failed={failedIn(task)} />
+        {task.side && <Badge status={`${task.side} side`} />}
         {task.forked_from && <Badge status="fork" />}
         {task.eval_id && <Badge status="trial" />}
         <span class="mono dim minor">{id}</span>

@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Json, JsonObject, Span, Task } from "../../client/types.ts";
 import { send, useAction } from "../common/actions.ts";
+import { whyMissed } from "../common/causes.ts";
 import { useFields } from "../common/drafts.ts";
 import { count, duration, money, percent, readable, typed } from "../common/format.ts";
 import { useGet } from "../common/loading.ts";
@@ -16,20 +17,6 @@ import { attributesOf } from "./tree.ts";
 
 /** Of a long prompt, the first messages and the last are listed until the rest are asked for. */
 const [FIRST_MESSAGES, LAST_MESSAGES] = [2, 8];
-
-const CAUSES: Record<string, string> = {
-  first_request: "This was the task's first request, and no other task had warmed the cache.",
-  compaction: "The history was compacted just before, which starts a new prefix.",
-  fallback: "The task had moved to a fallback model.",
-  tools_changed: "The tool list changed.",
-  system_changed: "The system text changed.",
-  model_changed: "The model changed.",
-  expired: "The provider's cache had expired since the request before.",
-  below_minimum: "The prompt is shorter than the least that this provider caches.",
-  unsupported: "This provider cannot cache prompts.",
-  not_reported: "The provider reported no usage, so nothing is known of its cache.",
-  provider_missed: "The prefix was intact, and the provider missed.",
-};
 
 /** A cache covers the start of a prompt, so the layers are filled in order. */
 function CacheBar({ layers, cached }: { layers: Record<string, number>; cached: number }): VNode {
@@ -183,7 +170,7 @@ export function Step({
           <CacheBar layers={cache.layers} cached={usage.cached_tokens} />
           <p class={cache.miss ? "cause warn" : "cause good"}>
             {cache.miss
-              ? `Cache miss. ${CAUSES[cache.miss] ?? cache.miss}`
+              ? `Cache miss. ${whyMissed(cache.miss)}`
               : `${percent(usage.cached_tokens / (usage.input_tokens || 1))} cached${cache.saved_usd ? `, which saved ${money(cache.saved_usd)}` : ""}.`}
           </p>
         </Section>

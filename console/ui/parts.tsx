@@ -110,12 +110,16 @@ export function Figures({ items }: { items: [string, ComponentChildren][] }): VN
 /** A filter that is kept in the URL. With `options` it is a choice, and without it is typed. A change also applies `resets`. */
 export function Filter({
   name,
+  label = name,
+  type = "search",
   query,
   options,
   any,
   resets,
 }: {
   name: string;
+  label?: string;
+  type?: "search" | "date";
   query: Record<string, string>;
   options?: readonly string[];
   any?: string;
@@ -127,12 +131,12 @@ export function Filter({
   // The field follows the URL only when that changes, so a redraw takes neither its focus nor what is being typed.
   const field = useRef<HTMLInputElement>(null);
   useLayoutEffect(() => {
-    if (field.current) field.current.value = value;
+    if (field.current && field.current.value !== value) field.current.value = value;
   }, [value]);
   if (!options)
-    return <input ref={field} type="search" aria-label={name} placeholder={any ?? name} onChange={change} />;
+    return <input ref={field} type={type as "search"} aria-label={label} placeholder={any ?? name} onChange={change} />;
   return (
-    <select aria-label={name} value={value} onChange={change}>
+    <select aria-label={label} value={value} onChange={change}>
       <option value="">{any ?? `Any ${name}`}</option>
       {[...new Set([...options, value])].filter(Boolean).map((option) => (
         <option key={option} value={option}>

@@ -48,8 +48,10 @@ function List({ kind, query, onSaved }: Props): VNode {
     ],
     [
       "About",
-      ({ description, instructions, model, url, cron }) => (
-        <span class="dim">{String(description ?? instructions ?? model ?? url ?? cron ?? "").slice(0, 200)}</span>
+      ({ description, instructions, model, url, cron, when }) => (
+        <span class="dim">
+          {String(description ?? instructions ?? model ?? url ?? cron ?? when ?? "").slice(0, 200)}
+        </span>
       ),
       "wide",
     ],

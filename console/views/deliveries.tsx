@@ -15,6 +15,7 @@ interface Delivery {
   status: string;
   attempts: number;
   task_id: string | null;
+  alert?: string;
   event: string | null;
   response_status: number | null;
   error: string | null;
@@ -58,7 +59,16 @@ export function Deliveries({ query }: Place): VNode {
       ),
       "wide whole",
     ],
-    ["Task", ({ task_id }) => task_id && <a href={path`#/tasks/${task_id}`}>Open</a>],
+    [
+      "About",
+      ({ task_id, alert }) =>
+        alert ? (
+          <a href={path`#/definitions/alerts/${alert}`}>{alert}</a>
+        ) : (
+          task_id && <a href={path`#/tasks/${task_id}`}>A task</a>
+        ),
+      "name",
+    ],
     ["Attempts", ({ attempts }) => attempts, "number minor"],
     ["When", ({ created_at }) => <Time at={created_at} />, "number"],
     ["", retry, "number"],

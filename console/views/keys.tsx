@@ -2,9 +2,10 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { orNull, send, useAction } from "../common/actions.ts";
 import { useFields } from "../common/drafts.ts";
-import { useGet } from "../common/loading.ts";
+import { count } from "../common/format.ts";
+import { useGet, useLoad } from "../common/loading.ts";
 import type { Place } from "../common/router.ts";
-import { me, type Page, path } from "../common/session.ts";
+import { api, me, type Page, path } from "../common/session.ts";
 import { Button, Confirm, Form } from "../ui/controls.tsx";
 import { Code, Header, Pager, Panel, Time } from "../ui/parts.tsx";
 import { Empty, When } from "../ui/states.tsx";
@@ -65,6 +66,41 @@ function NewKey({ onMade }: { onMade(): Promise<void> }): VNode {
   );
 }
 
+function SecretsKey(): VNode {
+  const loaded = useLoad("secrets key", () => api.reports.secretsKey(), 30_000);
+  return (
+    <Panel title="SECRETS_KEY">
+      <When loaded={loaded}>
+        {({ has_previous, left, unreadable }) => (
+          <div class="stack pad">
+            {unreadable > 0 && (
+              <p class="cause bad">
+                Sealed values that no key opens: at least {count(unreadable)}.{" "}
+                {has_previous
+                  ? "Check SECRETS_KEY_PREVIOUS for a typing error, and do not remove it yet."
+                  : "Set SECRETS_KEY_PREVIOUS to the old key, or store them again."}
+              </p>
+            )}
+            {left > 0 ? (
+              <p class="cause warn">
+                It is being changed. Still to be sealed anew: {count(left)}. Keep SECRETS_KEY_PREVIOUS.
+              </p>
+            ) : (
+              unreadable === 0 && (
+                <p>
+                  {has_previous
+                    ? "All is sealed with the new key. Remove SECRETS_KEY_PREVIOUS once the task and user tokens from before have expired."
+                    : "No change of it is under way."}
+                </p>
+              )
+            )}
+          </div>
+        )}
+      </When>
+    </Panel>
+  );
+}
+
 export function Keys({ query }: Place): VNode {
   const page = useGet<Page<Key>>("/v1/keys", { cursor: query.cursor });
   const revoke = ({ id, name }: Key): VNode => (
@@ -100,6 +136,7 @@ export function Keys({ query }: Place): VNode {
           </>
         )}
       </When>
+      {me?.id === "admin" && <SecretsKey />}
     </>
   );
 }

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { count, words } from "../common/format.ts";
 import { useLoad } from "../common/loading.ts";
 import { MEASURES, type MetricSet, measuresOf } from "../common/metrics.ts";
-import type { Place } from "../common/router.ts";
+import { type Place, viewLink } from "../common/router.ts";
 import { api } from "../common/session.ts";
 import { SpotRates, type SpotTotals } from "../evals/spot-checks.tsx";
 import { Chart } from "../ui/chart.tsx";
@@ -10,12 +10,13 @@ import { Link } from "../ui/controls.tsx";
 import { Badge, Figures, Filter, Header, Panel } from "../ui/parts.tsx";
 import { Empty, NoMatch, When } from "../ui/states.tsx";
 import { Table } from "../ui/table.tsx";
+import { FiringAlerts } from "./alerts.tsx";
 import { FeedbackByVersion } from "./feedback.tsx";
 
 const DAY_MS = 86_400_000;
 const LINES = 3;
 
-type Group = { agent?: string; workflow?: string; version: number | null; day: string; runs: number };
+type Group = { agent?: string; workflow?: string; version: number | null; side?: string; day: string; runs: number };
 
 interface Metrics {
   since: string;
@@ -35,9 +36,12 @@ function Charts({ since, until, groups }: Metrics): VNode {
     (_, index) => (first + index) * DAY_MS,
   );
   const runs = (rows: Group[]): number => rows.reduce((sum, row) => sum + row.runs, 0);
-  const all = [...Map.groupBy(groups, ({ agent, workflow, version }) => `${agent ?? workflow}@${version}`)].sort(
-    ([, a], [, b]) => runs(b) - runs(a),
-  );
+  const all = [
+    ...Map.groupBy(
+      groups,
+      ({ agent, workflow, version, side }) => `${agent ?? workflow}@${version}${side ? ` ${side}` : ""}`,
+    ),
+  ].sort(([, a], [, b]) => runs(b) - runs(a));
   return (
     <>
       <div class="charts">
@@ -67,10 +71,16 @@ function Charts({ since, until, groups }: Metrics): VNode {
   );
 }
 
-function Report(report: Metrics): VNode {
+function Report({ report, traces }: { report: Metrics; traces: string }): VNode {
   const { metrics, stop_reasons, tool_errors } = report;
   return (
     <>
+      {Boolean(metrics.budget_refusals) && (
+        <p class="cause warn">
+          Runs that a spent budget refused or ended: {count(metrics.budget_refusals)}. They count as not completed.{" "}
+          <a href="#/usage?period=7_days">See the usage</a>
+        </p>
+      )}
       <div class="headline">
         <Figures
           items={[
@@ -83,9 +93,11 @@ function Report(report: Metrics): VNode {
       {report.spot_checks.length > 0 && <SpotRates rows={report.spot_checks} />}
       <div class="charts">
         <FeedbackByVersion groups={report.groups} />
-        <Panel title="Why runs did not complete">
+        <Panel title="Why runs did not complete" aside={<a href={traces}>All causes</a>}>
           {stop_reasons.length === 0 ? (
-            <p class="loading">Every run completed.</p>
+            <p class="loading">
+              {metrics.budget_refusals ? "A budget kept them from starting." : "Every run completed."}
+            </p>
           ) : (
             <Table
               rows={stop_reasons}
@@ -139,10 +151,11 @@ export function Overview({ query }: Place): VNode {
           <Filter name="period" query={query} options={["1_day", "30_days", "90_days"]} any="7 days" />
         </span>
       </Header>
+      <FiringAlerts />
       <When loaded={metrics}>
         {(report) =>
-          report.metrics.runs ? (
-            <Report {...report} />
+          report.metrics.runs || report.metrics.budget_refusals ? (
+            <Report report={report} traces={viewLink("traces", query)} />
           ) : query.agent || query.workflow ? (
             <NoMatch view="overview" />
           ) : (

@@ -1,22 +1,32 @@
 import type { VNode } from "preact";
 import type { TaskSummary } from "../../client/types.ts";
+import { describeCause } from "../common/causes.ts";
 import { count, duration, money } from "../common/format.ts";
 import { useGet } from "../common/loading.ts";
-import type { Place } from "../common/router.ts";
+import { type Place, withQuery } from "../common/router.ts";
 import { type Page, path } from "../common/session.ts";
 import { FailedTools, Outcome } from "../task/outcome.tsx";
 import { TaskPage } from "../task/page.tsx";
 import { Link } from "../ui/controls.tsx";
-import { Filter, Header, Pager, Time } from "../ui/parts.tsx";
+import { Badge, Filter, Header, Pager, Time } from "../ui/parts.tsx";
+import { PeriodFilter, periodOf } from "../ui/period.tsx";
 import { Empty, NoMatch, When } from "../ui/states.tsx";
 import { type Column, Table } from "../ui/table.tsx";
 import { SimilarUsers } from "../ui/users.tsx";
 
+export const WITH_CHILDREN = "With_children_and_trials";
 const WITH_FAILED_CALLS = "With_a_failed_call";
 const STATUSES = ["running", "waiting", "completed", "stopped", "failed", "cancelled"];
 
 const columns: Column<TaskSummary>[] = [
-  ["Status", (task) => <Outcome task={task} failed={task.failed_tools} />],
+  [
+    "Status",
+    (task) => (
+      <>
+        <Outcome task={task} failed={task.failed_tools} /> {task.side === "canary" && <Badge status="canary" />}
+      </>
+    ),
+  ],
   [
     "Input and outcome",
     ({ id, input_preview, output_preview, error, failed_tools }) => (
@@ -50,7 +60,9 @@ const columns: Column<TaskSummary>[] = [
 ];
 
 function TaskList({ query }: Pick<Place, "query">): VNode {
-  const { status, agent, workflow, user, parent, cursor, show } = query;
+  const { status, agent, workflow, user, parent, cursor, show, q, tool, model, cause } = query;
+  // What is looked for may be in a child.
+  const isSearch = Boolean(q || tool || model || cause);
   const page = useGet<Page<TaskSummary>>(
     "/v1/tasks",
     {
@@ -60,16 +72,22 @@ function TaskList({ query }: Pick<Place, "query">): VNode {
       user,
       parent,
       cursor,
-      top_level: !parent && !show,
+      q,
+      tool,
+      model,
+      cause,
+      ...periodOf(query),
+      top_level: !parent && !show && !isSearch,
       failed_tools: show === WITH_FAILED_CALLS,
       limit: 50,
     },
-    2000,
+    isSearch ? 10_000 : 2000,
   );
   const empty =
     Object.keys(query).length > 0 ? (
       <>
         <NoMatch view="tasks" />
+        {q && <p class="row similar dim">A task must have every word or id, and each one whole.</p>}
         {user && <SimilarUsers user={user} />}
       </>
     ) : (
@@ -81,13 +99,30 @@ function TaskList({ query }: Pick<Place, "query">): VNode {
     <>
       <Header title="Tasks">
         <span class="row push filters">
-          <Filter name="status" query={query} options={STATUSES} />
-          <Filter name="show" query={query} options={["With_children_and_trials", WITH_FAILED_CALLS]} any="Top level" />
-          <Filter name="agent" query={query} />
-          <Filter name="workflow" query={query} />
-          <Filter name="user" query={query} />
+          <Filter name="q" label="search" any="Search words and ids" query={query} />
+          <PeriodFilter query={query} />
         </span>
       </Header>
+      <div class="row filters">
+        <Filter name="status" query={query} options={STATUSES} />
+        <Filter
+          name="show"
+          query={query}
+          options={[WITH_CHILDREN, WITH_FAILED_CALLS]}
+          any={isSearch ? "With children" : "Top level"}
+        />
+        <Filter name="agent" query={query} />
+        <Filter name="workflow" query={query} />
+        <Filter name="user" query={query} />
+        <Filter name="tool" query={query} />
+      </div>
+      {(cause || model) && (
+        <p class="cause plain">
+          {model && `Only tasks that called ${model}. `}
+          {cause && `Only tasks that met this. ${describeCause(cause)} `}
+          <a href={withQuery({ cause: undefined, model: undefined, cursor: undefined })}>Clear</a>
+        </p>
+      )}
       <When loaded={page}>
         {({ data, next_cursor }) => (
           <>

@@ -422,7 +422,36 @@ test("keys, secrets and labels are managed, and a new value keeps a secret's hos
   expect(await cli(world, ["secrets"], { key })).toMatchObject({ code: 5, err: expect.stringContaining("manage") });
 });
 
+test("a canary keeps its set as its percent changes, and its task is searched for and accounted", async () => {
+  const world = await reins.world();
+  const promote = (...more) => cli(world, ["promote", ...more]);
+  await world.api.put("/v1/agents/agent/labels/production", { version: 1 });
+  await world.api.put("/v1/agents/agent", { ...world.agent, description: "Second" });
+  expect((await promote("agents/agent", "--canary", "10")).out).toMatch(
+    /^10% of agents\/agent@production get version 2/,
+  );
+  await world.api.put("/v1/agents/agent", { ...world.agent, description: "Untried" });
+  expect((await promote("agents/agent", "--canary", "100")).out).toMatch(/^100% .* get version 2/);
+  const { id } = await world.run({ agent: "agent@production", user: "李雷", input: "订单 ORD-1042" });
+  await world.run({ input: "Another" });
+  await eventually(async () => (await world.api.get("/v1/metrics")).metrics.runs).toBe(2);
+  const [shown, wrong, found, usage, csv] = await Promise.all([
+    promote("agents/agent", "--canary", "show"),
+    promote("agents/agent@3", "--canary", "promote"),
+    cli(world, ["tasks", "--search", "ord-1042", "--json"]),
+    cli(world, ["usage", "--by", "user"]),
+    cli(world, ["usage", "--by", "user", "--csv"]),
+  ]);
+  expect(shown.out).toMatch(/stable +0 +- .*\ncanary +1 +100% of 1/);
+  expect(wrong).toMatchObject({ code: 1, err: expect.stringContaining("is version 2, not 3") });
+  expect(JSON.parse(found.out)).toMatchObject([{ id, side: "canary" }]);
+  expect(usage.out).toMatch(/李雷 +1 [\s\S]*TOTAL +2 /);
+  expect(csv.out).toMatch(/^\uFEFFuser,runs,[\s\S]*李雷,1,/);
+  expect((await promote("agents/agent", "--canary", "promote")).out).toContain("is now version 2");
+});
+
 test.each([
+  [["promote", "agents/a", "--canary", ""], 2, "takes a percent"],
   [["aply"], 2, "Did you mean 'apply'"],
   [["tasks", "--stats", "x"], 2, "Did you mean --status"],
   [["secrets", "set", "PAY=hunter2"], 2, /^(?!.*hunter2).*standard input/],

@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import axe from "axe-core";
 import { expect, test } from "vitest";
 import { call, eventually, steps, useReins } from "../support/reins.ts";
-import { button, click, field, inChromium, panel, ready, shows, useConsole } from "./browser.ts";
+import { button, click, confirm, field, inChromium, panel, ready, shows, useConsole } from "./browser.ts";
 
 const reins = useReins();
 
@@ -114,6 +114,12 @@ inChromium("in Chromium", () => {
       await world.tool("find_order", { effect: "read", timeout_s });
       await api.put(`/v1/agents/${LONG}/labels/production`, { version: 1 });
     }
+    await world.tool("find_order", { effect: "read", timeout_s: 3 });
+    await api.put(`/v1/agents/${LONG}/labels/production/canary`, { version: 1, percent: 100 });
+    await world.run({ agent: `${LONG}@production`, user: USER, input: "你好" });
+    await api.put(`/v1/alerts/${LONG}`, { description: "退款接口出错", when: "tool_error_rate > 0", agent: LONG });
+    await api.put("/v1/alerts/unrated", { when: "feedback_mean < 0.5" });
+    await reins.control({ op: "sweep" });
     await api.post("/v1/keys", { name: LONG, scopes: ["read"] });
     const { data } = await api.post("/v1/memories", { user: USER, items: [{ text: `住在上海，${LONG}${LONG}` }] });
     await api.put(`/v1/pools/manuals/documents/${LONG}`, { text: "每月除垢一次。" });
@@ -139,11 +145,18 @@ inChromium("in Chromium", () => {
       workflow: [`tasks/${flow.id}?node=draft`, /To be approved/],
       job: [`tasks/${job.id}`, /Wake now[\s\S]*销量上升[\s\S]*0 of 1,000/, (page) => button(page, "a.csv").click()],
       inbox: ["inbox", /Arguments[\s\S]*This is a fork[\s\S]*To be approved/],
-      overview: ["overview", /Tool errors/],
+      overview: ["overview", /is firing[\s\S]*Tool errors/],
+      usage: ["usage?by=user&period=Choose_days", /Cost by day[\s\S]*欧阳娜娜/],
+      traces: ["traces", /100% 1 of 1[\s\S]*HTTP 422/],
+      spans: [`traces?cause=tool:${TOOL}:http_422`, /该订单已退款/],
+      alerts: ["alerts", /Nobody is told[\s\S]*firing[\s\S]*退款接口出错[\s\S]*cannot fire/],
       playground: [`playground?of=agents/${LONG}`, /处理退款/],
       definitions: ["definitions", /production/],
       "new-definition": ["definitions/tools?new=1", /New tool/],
-      definition: [`definitions/agents/${LONG}?to=1`, /as it was saved[\s\S]*Roll back[\s\S]*Saved/],
+      definition: [
+        `definitions/agents/${LONG}?to=1`,
+        /as it was saved[\s\S]*Undo the canary[\s\S]*Roll back[\s\S]*Saved/,
+      ],
       "roll-back": [`definitions/agents/${LONG}`, /\+ timeout_s: 1/, (page) => click(page, "Roll back")],
       conflict: ["definitions/tools/find_order", /\+ approval: true/, conflict],
       backtest: ["definitions/tools/find_order", /Now refused[\s\S]*先核对订单号/, backtest],
@@ -233,6 +246,7 @@ inChromium("in Chromium", () => {
       ["definitions", /Second/],
       ["definitions/agents/agent", /cannot change it[\s\S]*live[\s\S]*To latest/],
       ["memory?user=u", /Likes tea[\s\S]*None yet[\s\S]*applied/],
+      ["alerts", /No alerts yet/],
       ["evals", /No evals yet/],
     ]) {
       await page.goto(`/#/${view}`);
@@ -309,12 +323,122 @@ inChromium("in Chromium", () => {
     await shows(page.locator("main"), /\bagent\b/);
   });
 
+  test("a failure leads to its span and its tasks, a search is in the address, and usage leads to a user's tasks", async () => {
+    const world = await reins.world({
+      script: (request) =>
+        request.messages[0].text.includes("退款") ? steps(call("refund"), "Sorry")(request) : "Hello",
+      tools: { refund: { cost_usd: 0.5, handler: () => new Response("Card expired", { status: 422 }) } },
+    });
+    await world.run({ user: "ada", input: "Good morning" });
+    const failed = await world.run({ user: "李雷 & co", input: "订单 ORD-1042 要退款" });
+    await eventually(async () => (await world.api.get("/v1/metrics")).metrics.runs).toBe(2);
+    const page = await open(world, "traces");
+    const [rows, link] = [page.locator("tbody tr"), (name) => page.getByRole("link", { name }).first().click()];
+    const listsOnlyFailed = () => eventually(() => rows.allInnerTexts()).toEqual([expect.stringContaining("要退款")]);
+    await link("Tool refund: It answered with HTTP 422.");
+    await shows(page.locator("main"), /Card expired/);
+    expect(await rows.locator("a").getAttribute("href")).toMatch(`#/tasks/${failed.id}?call=`);
+    await link("Find the tasks");
+    await listsOnlyFailed();
+    await link("Clear");
+    await eventually(() => rows.count()).toBe(2);
+    const search = async (words) => {
+      await field(page, "search").fill(words);
+      await page.keyboard.press("Enter");
+    };
+    await search("the");
+    await shows(page.getByRole("alert"), /nothing to search for/);
+    await search("ord1042 退款");
+    await page.reload();
+    await listsOnlyFailed();
+    await field(page, "period").selectOption("Choose_days");
+    await field(page, "Last day, UTC").fill("2020-01-01");
+    await shows(page.locator("main"), /Nothing matches/);
+
+    await page.goto("/#/usage?by=user");
+    await shows(page.locator("tbody").last(), /李雷 & co[\s\S]*\$0\.50[\s\S]*ada/);
+    const [download] = await Promise.all([page.waitForEvent("download"), click(page, "Download CSV")]);
+    expect(readFileSync(await download.path(), "utf8")).toMatch(/^\uFEFFuser,runs,[\s\S]*李雷 & co,1,/);
+    await link("李雷 & co");
+    await listsOnlyFailed();
+    await page.goto("/#/usage?by=model");
+    await link(`${world.tenant}.main`);
+    await shows(page.locator("main"), /Only tasks that called[\s\S]*要退款[\s\S]*Good morning/);
+
+    const row = { runs: 1, input_tokens: 0, cached_tokens: 0, output_tokens: 0, cost_usd: 1, unpriced_tokens: 0 };
+    const data = Array.from({ length: 10_001 }, (_, index) => ({ ...row, user: `u${index}` }));
+    await page.route(/group_by=user/, (route) => route.fulfill({ json: { data, next_cursor: null } }));
+    await page.goto("/#/usage?by=user");
+    await shows(page.locator("main"), /more than the 10,000 that were read/);
+  });
+
+  test("a canary starts only as it was shown, no change reaches a colleague's, and its label is deleted", async () => {
+    const world = await reins.world({ tools: { find: { description: "Old" } } });
+    const label = "/v1/agents/agent/labels/production";
+    await world.api.put(label, { version: 1 });
+    await world.tool("find", { description: "New" });
+    const page = await open(world, "definitions/agents/agent");
+    const [dialog, canary] = [page.getByRole("dialog"), panel(page, "Canary of production")];
+    await click(page, "Start a canary");
+    await shows(dialog, /\+ description: New/);
+    await world.tool("find", { description: "Newer" });
+    await click(dialog, "Start");
+    await shows(dialog, /\+ description: Newer[\s\S]*another set would be frozen/);
+    await click(dialog, "Start");
+    await shows(canary, /goes to 10%[\s\S]*no runs yet/);
+    await field(canary, "Percent of users").fill("100");
+    await click(canary, "Change");
+    await shows(canary, /goes to 100%/);
+
+    await click(canary, "Promote the canary");
+    await world.api.put("/v1/agents/agent", { ...world.agent, description: "Second" });
+    await world.api.put(`${label}/canary`, { version: 2, percent: 100 });
+    const late = async (number) =>
+      (await world.api.send("PUT", `${label}/canary`, { version: 1, percent: 5, number })).status;
+    expect([await late(0), await late(1)]).toEqual([412, 412]);
+    await click(dialog, "Promote the canary");
+    await shows(dialog, /another canary now/);
+    await page.keyboard.press("Escape");
+    await shows(canary, /Version 2 goes to 100%/);
+    const { id } = await world.run({ agent: "agent@production" });
+    await confirm(canary, "Promote the canary");
+    expect((await world.api.get(label)).frozen).toContain("tools/find@3");
+    expect(await late(2)).toBe(404);
+    await confirm(panel(page, "Labels"), "Delete");
+    expect((await world.api.get("/v1/agents/agent")).labels).toEqual({});
+    await page.goto(`/#/tasks/${id}`);
+    await shows(page.locator("main header").first(), /canary side/);
+  });
+
+  test("the template makes an alert, and a spent budget shows on the overview and in the log of deliveries", async () => {
+    const world = await reins.world({ agent: { budget: { usd_per_day: 1e-9 } } });
+    await world.api.put("/v1/webhooks/pager", { url: world.url("pager"), events: ["alert.fired"] });
+    await world.api.put("/v1/alerts/spent", { when: "budget_refusals > 0" });
+    await world.api.send("POST", "/v1/tasks?wait=60", { agent: "agent", input: "Go" });
+    const page = await open(world, "definitions/alerts?new=1");
+    await field(page, "Name").fill("failing");
+    await click(page, "Save");
+    await shows(page.locator("h1"), /^failing$/);
+    await reins.control({ op: "sweep" });
+    for (const [view, text] of [
+      ["overview", /spent is firing[\s\S]*refused or ended: 1/],
+      ["alerts", /firing\s+spent[\s\S]*quiet\s+failing[\s\S]*Sent to pager/],
+      ["deliveries", /To pager alert.fired[\s\S]*spent/],
+    ]) {
+      await page.goto(`/#/${view}`);
+      await shows(page.locator("main"), text);
+    }
+  });
+
   test("every view says what to do when it is empty, and what is wrong when it fails", async () => {
     const tenant = await reins.admin.post("/v1/keys", { name: "empty", tenant: "empty" });
     const page = await open({ api: tenant }, "tasks");
     for (const view of [
       "tasks",
       "overview",
+      "traces",
+      "usage",
+      "alerts",
       "inbox",
       "playground",
       "definitions",

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { compareRates, likelyRange } from "../../console/common/chance.ts";
 import { count, percent, typed } from "../../console/common/format.ts";
 import { merge } from "../../console/definitions/merge.ts";
 import { edited, fieldOf } from "../../console/pending/fields.ts";
@@ -63,4 +64,20 @@ test("a form gives back every value that was not edited, also where the schema l
   for (const text of ["", "1,200", "12 dollars", "1e999", "-1e999", "0x10"])
     expect(() => edited(form, { '["n"]': text }), text).toThrow(/n must be a number/);
   expect(() => edited(form, { '["extra"]': "[1,]" })).toThrow(/extra is not valid JSON/);
+});
+
+test("a canary's rate differs only beyond chance", () => {
+  // Newcombe's worked example of Wilson's interval: 81 of 263.
+  expect(likelyRange({ rate: 81 / 263, size: 263 })).toEqual({
+    from: expect.closeTo(0.2553, 4),
+    to: expect.closeTo(0.3662, 4),
+  });
+  const against = (rate, size) => compareRates({ rate: 0.9, size: 1000 }, { rate, size });
+  expect([against(1, 5), against(0.8, 10), against(0.8, 500), against(1, 500), against(null, 0)]).toEqual([
+    "unclear",
+    "unclear",
+    "lower",
+    "higher",
+    undefined,
+  ]);
 });

@@ -1,14 +1,14 @@
 // A canary is a second frozen set beside a label's own, which a share of the label's users get.
 
 import type { Side } from "../../core/journal/release.ts";
-import type { Canary, Label } from "../../definitions/api/label.ts";
+import type { Canary, CanaryChange, Label } from "../../definitions/api/label.ts";
 import type { Frozen } from "../../definitions/schemas/reference.ts";
 import { type Database, type Statement, sql } from "../../lib/db/database.ts";
 import { digest } from "../../lib/hash.ts";
 import { type Failure, fail, ok, type Result } from "../../lib/result.ts";
 import { isoTime } from "../../lib/time.ts";
-import { endCanary, isLiveCanary, membersOf, pushSet, readLabel, topFrozen } from "./labels.ts";
-import { type Catalog, freeze, resolve } from "./resolve.ts";
+import { endCanary, freezeAsSeen, isLiveCanary, membersOf, pushSet, readLabel, topFrozen } from "./labels.ts";
+import type { Catalog } from "./resolve.ts";
 import { type Address, at, newRevision } from "./store.ts";
 
 export interface CanaryRow {
@@ -34,6 +34,14 @@ function none({ kind, name }: Address, label: string): Failure {
   return fail("not_found", `The label '${label}' of ${kind}/${name} has no canary.`);
 }
 
+function replaced(): Failure {
+  return fail("precondition_failed", "The label has another canary now. This request changed nothing.");
+}
+
+function isMeant(number: number | undefined): Statement {
+  return sql`number = coalesce(${number ?? null}, number)`;
+}
+
 function found([row]: CanaryRow[], address: Address, label: string): Result<Canary> {
   if (!row) return none(address, label);
   return ok({
@@ -54,26 +62,28 @@ export async function setCanary(
   catalog: Catalog,
   address: Address,
   label: string,
-  { version, percent }: Pick<CanaryRow, "version" | "percent">,
+  { version, percent, number, frozen: expected }: CanaryChange,
 ): Promise<Result<Canary>> {
   const { db } = catalog;
   const { tenant, kind, name } = address;
   const own = await readLabel(db, address, label);
   if (!own.ok) return own;
-  const node = await resolve(catalog, { kind, ref: `${name}@${version}`, path: "version" });
-  if (!node.ok) return node;
+  const frozen = await freezeAsSeen(catalog, address, version, expected);
+  if (!frozen.ok) return frozen;
   const live = isLiveCanary(address, label);
   const [, , , , rows] = await db.batch<[never, never, never, never, CanaryRow]>([
-    sql`${endCanary(address, label)} AND version != ${version}`,
-    sql`UPDATE canaries SET percent = ${percent} WHERE ${live}`,
+    sql`${endCanary(address, label)} AND version != ${version} AND ${Number(number === undefined)}`,
+    sql`UPDATE canaries SET percent = ${percent} WHERE ${live} AND version = ${version} AND ${isMeant(number)}`,
     sql`INSERT INTO canaries
       SELECT ${tenant}, ${kind}, ${name}, ${label}, (SELECT coalesce(max(number), 0) + 1 FROM canaries WHERE ${at(address)} AND label = ${label}),
-        ${version}, ${percent}, ${Date.now()}, NULL, ${JSON.stringify(freeze(node.value))}
-      WHERE NOT EXISTS (SELECT 1 FROM canaries WHERE ${live}) AND ${topFrozen(address, label)} IS NOT NULL`,
+        ${version}, ${percent}, ${Date.now()}, NULL, ${frozen.value}
+      WHERE ${Number(!number)} AND NOT EXISTS (SELECT 1 FROM canaries WHERE ${live}) AND ${topFrozen(address, label)} IS NOT NULL`,
     newRevision(tenant),
     selectCanary(address, label),
   ]);
-  return found(rows, address, label);
+  const [row] = rows;
+  const isAsAsked = row?.version === version && row.percent === percent && (!number || row.number === number);
+  return row && !isAsAsked ? replaced() : found(rows, address, label);
 }
 
 /** `number` names the canary that the caller has seen, if only that one is meant. */
@@ -84,7 +94,7 @@ async function close(
   number: number | undefined,
   first: (which: Statement) => Statement[],
 ): Promise<Result<null>> {
-  const which = sql`number = coalesce(${number ?? null}, number)`;
+  const which = isMeant(number);
   const rows = await db.batch<unknown[]>([
     selectCanary(address, label),
     ...first(sql`${isLiveCanary(address, label)} AND ${which}`),
@@ -92,9 +102,7 @@ async function close(
     sql`${endCanary(address, label)} AND ${which} RETURNING 1`,
   ]);
   if (rows.at(-1)?.length) return ok(null);
-  return rows[0]?.length
-    ? fail("precondition_failed", "Another canary has taken its place. This request changed nothing.")
-    : none(address, label);
+  return rows[0]?.length ? replaced() : none(address, label);
 }
 
 export function undoCanary(db: Database, address: Address, label: string, number?: number): Promise<Result<null>> {

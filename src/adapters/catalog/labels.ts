@@ -81,13 +81,13 @@ export interface Promotion {
   condition?: Condition;
 }
 
-export async function setLabel(
+/** That version's frozen set as JSON, unless its members are other than `expected`. */
+export async function freezeAsSeen(
   catalog: Catalog,
-  address: Address,
-  label: string,
-  { version, frozen: expected, dry_run, condition }: Promotion,
-): Promise<Result<Label>> {
-  const { tenant, kind, name } = address;
+  { kind, name }: Address,
+  version: number,
+  expected: string[] | undefined,
+): Promise<Result<string>> {
   const node = await resolve(catalog, { kind, ref: `${name}@${version}`, path: "version" });
   if (!node.ok) return node;
   const frozen = JSON.stringify(freeze(node.value));
@@ -95,13 +95,25 @@ export async function setLabel(
     const message = `Something that ${name}@${version} refers to has changed, so another set would be frozen. This request changed nothing.`;
     return fail("precondition_failed", message);
   }
+  return ok(frozen);
+}
+
+export async function setLabel(
+  catalog: Catalog,
+  address: Address,
+  label: string,
+  { version, frozen: expected, dry_run, condition }: Promotion,
+): Promise<Result<Label>> {
+  const set = await freezeAsSeen(catalog, address, version, expected);
+  if (!set.ok) return set;
+  const frozen = set.value;
   const next = sql`${pushSet(address, label, sql`SELECT ${version} AS version, ${frozen} AS frozen`)} AND ${isAsSeen(address, label, condition)}`;
   const rows = dry_run
     ? (await catalog.db.batch<[Row, Row]>([next, topTwo(address, label)])).flat()
     : (
         await catalog.db.batch<[never, never, Row]>([
           sql`INSERT INTO labels ${next}`,
-          newRevision(tenant),
+          newRevision(address.tenant),
           topTwo(address, label),
         ])
       )[2];

@@ -25,3 +25,18 @@ export const canarySchema = z.object({
   created_at: z.iso.datetime(),
 });
 export type Canary = z.infer<typeof canarySchema>;
+
+export const canaryChangeSchema = z.strictObject({
+  version: z.int().min(1).max(999_999_999),
+  percent: z.number().min(0).max(100),
+  number: z
+    .int()
+    .min(0)
+    .optional()
+    .meta({ description: "The canary that is meant, or 0 if there must be none yet. Any other gives a 412" }),
+  frozen: z
+    .array(z.string())
+    .optional()
+    .meta({ description: "The set that a dry run of the label gave. Any other gives a 412" }),
+});
+export type CanaryChange = z.infer<typeof canaryChangeSchema>;

@@ -1,5 +1,5 @@
-import { z } from "zod";
-import { jsonObject } from "../../definitions/schemas/fields.ts";
+import type { z } from "zod";
+import type { alertStateSchema } from "../../definitions/api/metrics.ts";
 import { type Database, sql } from "../../lib/db/database.ts";
 import type { Migration } from "../../lib/db/migrate.ts";
 import type { JsonObject } from "../../lib/json.ts";
@@ -16,21 +16,6 @@ export const alertsMigration: Migration = {
     "CREATE INDEX all_alerts ON heads (tenant, name, version, archived_at) WHERE kind = 'alerts'",
   ],
 };
-
-export const alertStateSchema = z
-  .object({
-    name: z.string(),
-    firing: z.boolean(),
-    changed_at: z.iso.datetime().nullable().meta({ description: "When it last fired or ended" }),
-    checked_at: z.iso.datetime().nullable(),
-    values: jsonObject.meta({ description: "What its rule read at the last check" }),
-    undecided: z
-      .string()
-      .nullable()
-      .meta({ description: "Why the rule gave no answer then. The alert stayed as it was" }),
-    webhooks: z.array(z.string()).meta({ description: "Those that name alert.fired. With none, nobody is told" }),
-  })
-  .meta({ id: "AlertState" });
 
 interface Row {
   name: string;

@@ -1,8 +1,8 @@
 // An eval, and one of its trials, as the API gives them. The CLI reads these types, so nothing here may need Cloudflare.
 
 import { z } from "zod";
+import { runMetricsSchema } from "../../definitions/api/metrics.ts";
 import { GRADER_KINDS } from "../../definitions/schemas/dataset.ts";
-import { runMetricsSchema } from "../metrics/metrics.ts";
 
 const metric = z.number().nullable();
 

@@ -1,34 +1,12 @@
 // What the spans of many tasks come to. They are counted as their runs end, so a report reads no span.
 
-import { z } from "zod";
+import type { z } from "zod";
+import type { acrossSchema, toolMetricsSchema } from "../../definitions/api/metrics.ts";
 import type { Counters } from "../../lib/db/counters.ts";
-import { CAUSE_KINDS, parseCause } from "../../runtime/views/causes.ts";
+import { parseCause } from "../../runtime/views/causes.ts";
 import { labelled, percentile } from "./counters.ts";
 
 const MOST_CAUSES = 50;
-
-export const toolMetricsSchema = z.object({
-  tool: z.string(),
-  calls: z.int().meta({ description: "Those that were sent. Retries are part of their call" }),
-  errors: z.int(),
-  error_rate: z.number(),
-  latency_ms_p50: z.number().nullable(),
-  latency_ms_p95: z.number().nullable(),
-});
-
-const causeSchema = z.object({
-  cause: z.string().meta({ description: "For GET /v1/tasks?cause= and GET /v1/spans?cause=" }),
-  kind: z.enum(CAUSE_KINDS),
-  name: z.string().meta({ description: "The run's status, the tool or the model" }),
-  code: z.string(),
-  count: z.int(),
-});
-
-export const acrossSchema = z.object({
-  tools: z.array(toolMetricsSchema).meta({ description: "Most errors first" }),
-  failures: z.array(causeSchema).meta({ description: "Commonest first" }),
-  cache_misses: z.array(causeSchema),
-});
 
 export function toolsFrom(counters: Counters): z.infer<typeof toolMetricsSchema>[] {
   const failed = new Map(labelled(counters, "failed"));

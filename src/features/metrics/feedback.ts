@@ -1,16 +1,12 @@
-import { z } from "zod";
+import type { z } from "zod";
 import { releaseOfRun } from "../../core/journal/release.ts";
+import type { feedbackTotalsSchema } from "../../definitions/api/metrics.ts";
 import type { Counters } from "../../lib/db/counters.ts";
 import { defineJob } from "../../runtime/ports/jobs.ts";
 import { writeCounters } from "./runs.ts";
 
 /** Scores are added up in whole thousandths, so that taking one away leaves exactly nothing. */
 const SCALE = 1000;
-
-export const feedbackTotalsSchema = z.object({
-  feedback_count: z.int().meta({ description: "The runs that have been rated" }),
-  feedback_mean: z.number().nullable(),
-});
 
 export function feedbackFrom({ ratings = 0, rating_sum = 0 }: Counters): z.infer<typeof feedbackTotalsSchema> {
   return { feedback_count: ratings, feedback_mean: ratings > 0 ? rating_sum / SCALE / ratings : null };

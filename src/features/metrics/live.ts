@@ -1,15 +1,16 @@
 // The metrics of live traffic, from one row for each day, agent or workflow, and version.
+
 import { z } from "zod";
 import { SIDES } from "../../core/journal/release.ts";
 import type { BrokenRule } from "../../definitions/api/events.ts";
+import { liveMetricsSchema, periodSchema, spotTotalsSchema } from "../../definitions/api/metrics.ts";
 import { addUp, type Counters } from "../../lib/db/counters.ts";
 import { type Database, sql } from "../../lib/db/database.ts";
 import { invalid, ok, type Result } from "../../lib/result.ts";
 import { DAY_MS, isoDay, isoTime } from "../../lib/time.ts";
 import { labelled, metricsFrom } from "./counters.ts";
-import { feedbackFrom, feedbackTotalsSchema } from "./feedback.ts";
-import { runMetricsSchema } from "./metrics.ts";
-import { spotTotalsFrom, spotTotalsSchema } from "./spot-checks.ts";
+import { feedbackFrom } from "./feedback.ts";
+import { spotTotalsFrom } from "./spot-checks.ts";
 import { ofSubject, parseSubject, type SubjectFilter } from "./subjects.ts";
 
 const COMMONEST = 10;
@@ -32,17 +33,7 @@ const WORK = [
 ] as const;
 const OWN_WORK = new RegExp(`^(?:${WORK.join("|")}|ratings|rating_sum|(?:spot|sent|failed|took):.*)$`);
 
-export const liveMetricsSchema = runMetricsSchema.extend({
-  budget_refusals: z.int().meta({ description: "Runs that a spent budget kept from starting, or ended" }),
-  spot_check_pass_rate: spotTotalsSchema.shape.pass_rate,
-  ...feedbackTotalsSchema.shape,
-});
 const versionFields = { agent: z.string().optional(), workflow: z.string().optional(), version: z.int().nullable() };
-
-export const periodSchema = z.object({
-  since: z.iso.datetime().meta({ description: "The start of the first UTC day" }),
-  until: z.iso.datetime().meta({ description: "The end of the last" }),
-});
 
 export const metricsSchema = periodSchema
   .extend({

@@ -1,29 +1,8 @@
 // The one definition of every metric. Live metrics and evals each add up `sumsOf` in their own way.
-import { z } from "zod";
+
+import type { z } from "zod";
+import type { runMetricsSchema } from "../../definitions/api/metrics.ts";
 import { COUNTS, type Summary } from "../../runtime/views/run-counters.ts";
-
-const metric = z.number().nullable();
-
-export const runMetricsSchema = z.object({
-  runs: z.int(),
-  completion_rate: metric,
-  error_recovery_rate: metric.meta({ description: "Of the runs that met an error, the share that completed" }),
-  cost_usd_mean: metric,
-  cost_usd_p95: metric,
-  steps_mean: metric,
-  latency_ms_p95: metric,
-  cached_share: metric,
-  valid_tool_call_rate: metric,
-  review_rounds_mean: metric,
-  review_adoption_rate: metric.meta({
-    description: "Of the issues that a later round ruled on, the share that were met",
-  }),
-  citation_rate: metric.meta({
-    description: "Of the figures of grounded steps, the share beside a source that has them",
-  }),
-  verified_claim_share: metric,
-  escalation_rate: metric,
-});
 
 export type RunMetrics = z.infer<typeof runMetricsSchema>;
 

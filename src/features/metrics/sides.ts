@@ -1,14 +1,12 @@
-import { z } from "zod";
+import type { z } from "zod";
 import type { Address } from "../../adapters/catalog/store.ts";
 import { releaseKey, SIDES, type Side } from "../../core/journal/release.ts";
 import type { Canary } from "../../definitions/api/label.ts";
+import type { sideSchema, sidesSchema } from "../../definitions/api/metrics.ts";
 import { addUp } from "../../lib/db/counters.ts";
 import { type Database, sql } from "../../lib/db/database.ts";
-import { liveMetricsFrom, liveMetricsSchema } from "./live.ts";
-import { spotTotalsFrom, spotTotalsSchema } from "./spot-checks.ts";
-
-const sideSchema = liveMetricsSchema.extend({ spot_checks: spotTotalsSchema });
-export const sidesSchema = z.object({ stable: sideSchema, canary: sideSchema });
+import { liveMetricsFrom } from "./live.ts";
+import { spotTotalsFrom } from "./spot-checks.ts";
 
 /** Both sides count only the runs that began while this canary was there, so they cover the same hours. */
 export async function compareSides(

@@ -1,18 +1,10 @@
 // A spot check is graded long after its run was counted, so it adds its own counters to that run's row of totals.
-import { z } from "zod";
+
+import type { z } from "zod";
+import type { spotTotalsSchema } from "../../definitions/api/metrics.ts";
 import type { Counters } from "../../lib/db/counters.ts";
 import { type Statement, sql } from "../../lib/db/database.ts";
 import { addToTotals } from "./runs.ts";
-
-export const spotTotalsSchema = z.object({
-  pass_rate: z.number().nullable(),
-  passed: z.int(),
-  failed: z.int(),
-  error: z.int(),
-  pending: z.int().meta({ description: "Waiting for a judge or a person" }),
-  skipped: z.int().meta({ description: "Drawn once the day's cap had been reached" }),
-  cost_usd: z.number(),
-});
 
 /** The spot checks, with their subjects as the totals name them. */
 export const WITH_RELEASES = sql`SELECT id, task_id, tenant, day, subject || coalesce('@' || release, '') AS subject, version, is_child,

@@ -10,22 +10,24 @@ import { hashed, tag, termsOfQuery } from "./terms.ts";
 export interface Search extends TaskFilter {
   q?: string;
   tool?: string;
+  model?: string;
   cause?: string;
 }
 
-export function isSearch({ q, tool, cause }: Search): boolean {
-  return (q ?? tool ?? cause) !== undefined;
+export function isSearch({ q, tool, model, cause }: Search): boolean {
+  return (q ?? tool ?? model ?? cause) !== undefined;
 }
 
 /** Newest first. It reads rows only for the tasks that have every term. */
 export async function searchTasks(db: Database, tenant: string, search: Search): Promise<Result<Page<TaskSummary>>> {
-  const { q, tool, cause, user, since = 0, until, limit, cursor } = search;
+  const { q, tool, model, cause, user, since = 0, until, limit, cursor } = search;
   const said = termsOfQuery(q ?? "");
   if (q !== undefined && said.length === 0)
     return invalid([{ path: "q", message: 'It has nothing to search for. Words as common as "the" are not kept' }]);
   const terms = [
     ...said,
     ...(tool === undefined ? [] : [tag("tool", tool)]),
+    ...(model === undefined ? [] : [tag("model", model)]),
     ...(cause === undefined ? [] : [tag("cause", cause)]),
     ...(user === undefined ? [] : [tag("user", user)]),
     ...((search.agent ?? search.workflow) ? [tag("subject", subjectKey(search))] : []),

@@ -95,7 +95,7 @@ function saidIn(event: Recorded): string[] {
 }
 
 /** A word has no colon, so nothing that anyone says can pass for one of these. */
-export const tag = (kind: "user" | "subject" | "tool" | "cause", value: string): string => `${kind}:${value}`;
+export const tag = (kind: "user" | "subject" | "tool" | "model" | "cause", value: string): string => `${kind}:${value}`;
 
 export function termsOfEvent(event: Recorded, task: TaskInfo): string[] {
   const span = spanRecord(event, task);
@@ -103,6 +103,7 @@ export function termsOfEvent(event: Recorded, task: TaskInfo): string[] {
   return [
     ...saidIn(event).flatMap((text) => termsIn(sliceText(text, 0, EVENT_CHARS))),
     ...(span && wasSent(span) ? [tag("tool", toolName(span))] : []),
+    ...(span?.kind === "model" ? [tag("model", span.name)] : []),
     ...(cause ? [tag("cause", causeId(cause)), tag("cause", `${cause.kind}:${cause.name}`)] : []),
   ];
 }

@@ -1,4 +1,5 @@
-import { z } from "zod";
+import type { z } from "zod";
+import type { exampleSchema } from "../../definitions/api/metrics.ts";
 import { sql } from "../../lib/db/database.ts";
 import type { Page } from "../../lib/page.ts";
 import { ok, type Result } from "../../lib/result.ts";
@@ -11,16 +12,6 @@ import { type Search, searchTasks } from "../search/search.ts";
 const SPANS_A_TASK = 5;
 /** Of one task's spans of that kind, the latest that are looked at. */
 const LOOKED_AT = 200;
-
-export const exampleSchema = z.object({
-  task_id: z.string(),
-  kind: z.string(),
-  name: z.string(),
-  status: z.string(),
-  started_at: z.iso.datetime(),
-  duration_ms: z.number(),
-  attributes: z.record(z.string(), z.unknown()),
-});
 
 type Row = Pick<SpanRecord, "kind" | "name" | "status"> & {
   task_id: string;

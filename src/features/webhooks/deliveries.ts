@@ -18,6 +18,7 @@ export const deliverySchema = z
     status: z.enum(["accepted", "rejected", "skipped", "pending", "delivered", "failed"]),
     attempts: z.int().meta({ description: "Copies received, or requests sent" }),
     task_id: z.string().nullable(),
+    alert: z.string().optional().meta({ description: "The alert that it tells of. It then has no task" }),
     event: webhookEvent.nullable(),
     response_status: z.int().nullable(),
     error: z.string().nullable(),
@@ -28,7 +29,7 @@ export const deliverySchema = z
   .meta({ id: "Delivery" });
 export type Delivery = z.infer<typeof deliverySchema>;
 
-export interface DeliveryRow extends Omit<Delivery, "next_attempt_at" | "created_at" | "updated_at"> {
+export interface DeliveryRow extends Omit<Delivery, "alert" | "next_attempt_at" | "created_at" | "updated_at"> {
   tenant: string;
   user: string | null;
   /** Outbound: the task's event. The payload is made from the journal, and is never in D1. */
@@ -98,12 +99,16 @@ export function pruneDeliveries(days: number): Statement {
     SELECT rowid FROM deliveries WHERE created_at < ${Date.now() - days * DAY_MS} LIMIT ${PRUNED_A_MINUTE})`;
 }
 
-type Listed = Omit<DeliveryRow, "tenant" | "user" | "seq" | "payload">;
+type Listed = Omit<DeliveryRow, "tenant" | "user" | "seq">;
 
 export function deliveryView(row: Listed): Delivery {
   const { id, direction, name, status, attempts, task_id, event, response_status, error } = row;
   return {
     ...{ id, direction, name, status, attempts, task_id, event, response_status, error },
+    alert:
+      direction === "outbound" && row.payload
+        ? (JSON.parse(row.payload) as { alert: { name: string } }).alert.name
+        : undefined,
     next_attempt_at: row.next_attempt_at === null ? null : isoTime(row.next_attempt_at),
     created_at: isoTime(row.created_at),
     updated_at: isoTime(row.updated_at),
@@ -125,7 +130,7 @@ export async function listDeliveries(
   // The plus keeps a lookup by task off the other indexes.
   const rows = await db.all<Listed>(sql`
     SELECT id, direction, name, status, attempts, task_id, event, response_status, error, next_attempt_at, created_at,
-      updated_at
+      updated_at, iif(direction = 'outbound', payload, NULL) AS payload
     FROM deliveries WHERE ${when(task_id, sql`task_id = ${task_id} AND +`)}tenant = ${tenant}
     AND direction ${anyOf(deliverySchema.shape.direction.options, direction)} ${when(name, sql`AND name = ${name}`)}
     AND status ${anyOf(filter.failing ? ["failed", "pending"] : deliverySchema.shape.status.options, status)}

@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { SIDES } from "../../core/journal/release.ts";
+import { acrossSchema, alertStateSchema, exampleSchema, periodSchema } from "../../definitions/api/metrics.ts";
 import { reference } from "../../definitions/schemas/fields.ts";
-import { alertStateSchema, listAlertStates } from "../../features/alerts/states.ts";
-import { acrossFrom, acrossSchema } from "../../features/metrics/across.ts";
-import { liveMetrics, metricsSchema, periodSchema, readTotals } from "../../features/metrics/live.ts";
+import { listAlertStates } from "../../features/alerts/states.ts";
+import { acrossFrom } from "../../features/metrics/across.ts";
+import { liveMetrics, metricsSchema, readTotals } from "../../features/metrics/live.ts";
 import { listSpotChecks, spotCheckViewSchema, spotOutcomeSchema } from "../../features/spot-checks/lists.ts";
-import { exampleSchema, listExamples } from "../../features/traces/examples.ts";
+import { listExamples } from "../../features/traces/examples.ts";
 import { addUp } from "../../lib/db/counters.ts";
 import { must } from "../common/errors.ts";
 import { longPageQuery, pageOf, pageQuery, type Route, route } from "../common/route.ts";

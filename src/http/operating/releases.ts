@@ -3,11 +3,12 @@ import { promoteCanary, readCanary, setCanary, undoCanary } from "../../adapters
 import { deleteLabel } from "../../adapters/catalog/labels.ts";
 import { catalogOf } from "../../adapters/catalog/pin.ts";
 import type { Address } from "../../adapters/catalog/store.ts";
-import { canarySchema, labelSchema } from "../../definitions/api/label.ts";
+import { canaryChangeSchema, canarySchema, labelSchema } from "../../definitions/api/label.ts";
+import { sidesSchema } from "../../definitions/api/metrics.ts";
 import { KINDS } from "../../definitions/kinds.ts";
 import { label, name } from "../../definitions/schemas/fields.ts";
 import { type Kind, singular } from "../../definitions/schemas/reference.ts";
-import { compareSides, sidesSchema } from "../../features/metrics/sides.ts";
+import { compareSides } from "../../features/metrics/sides.ts";
 import type { Incoming } from "../common/auth.ts";
 import { conditionOf } from "../common/conditions.ts";
 import { must } from "../common/errors.ts";
@@ -43,7 +44,7 @@ function canaryRoutes(kind: Kind): Route[] {
       summary: "Give a share of the label's users a second frozen set, or change that share",
       scopes,
       params,
-      body: z.strictObject({ version: z.int().min(1).max(999_999_999), percent: z.number().min(0).max(100) }),
+      body: canaryChangeSchema,
       response: canarySchema,
       handle: async (input) =>
         must(

@@ -121,6 +121,12 @@ export const taskViewRoutes: Route[] = [
           .max(300)
           .optional()
           .meta({ description: "Words and ids that users, the agent or tools said. A task must have them all" }),
+        model: z
+          .string()
+          .min(1)
+          .max(300)
+          .optional()
+          .meta({ description: "Only tasks that have called this model, as GET /v1/usage names it" }),
         ...traceFilters,
         ...periodFields,
       })

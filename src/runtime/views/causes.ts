@@ -1,14 +1,13 @@
 // What went wrong in a span, in few enough words that it can be counted across tasks.
 
+import type { CauseKind } from "../../definitions/api/metrics.ts";
 import { isObject } from "../../lib/json.ts";
 import { preview } from "../../lib/text.ts";
 import type { SpanRecord } from "./spans.ts";
 
-export const CAUSE_KINDS = ["run", "tool", "model", "cache"] as const;
-
 /** `name` is the run's status, the tool or the model. */
 export interface Cause {
-  kind: (typeof CAUSE_KINDS)[number];
+  kind: CauseKind;
   name: string;
   code: string;
 }
