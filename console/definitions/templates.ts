@@ -11,6 +11,6 @@ export const TEMPLATES: Record<string, string> = {
   triggers: 'agent: support\ncron: "0 9 * * 1"\ninput: Write the weekly report.\n',
   webhooks: "url: https://example.com/reins\nevents: [task.completed, task.failed]\n",
   alerts:
-    "description: Too many runs are not completing.\nwhen: runs >= 20 && completion_rate < 0.9\nwindow_s: 900\n# agent: support@production\n# side: canary\n\n# Other rules:\n#   budget_refusals > 0\n#   oldest_approval_s > 3600\n#   tool_calls >= 20 && tool_error_rate > 0.2\n#   cost_usd > 5\n",
+    "description: Runs are failing, or a budget is spent.\nwhen: budget_refusals > 0 || (runs >= 20 && completion_rate < 0.9)\nwindow_s: 900\n# agent: support@production\n# side: canary\n\n# Other rules:\n#   oldest_approval_s > 3600\n#   tool_calls >= 20 && tool_error_rate > 0.2\n#   cost_usd > 5\n",
   datasets: "cases:\n  - id: greeting\n    input: Hello\n    graders:\n      - rule: task.status == 'completed'\n",
 };

@@ -413,17 +413,21 @@ inChromium("in Chromium", () => {
   test("the template makes an alert, and a spent budget shows on the overview and in the log of deliveries", async () => {
     const world = await reins.world({ agent: { budget: { usd_per_day: 1e-9 } } });
     await world.api.put("/v1/webhooks/pager", { url: world.url("pager"), events: ["alert.fired"] });
-    await world.api.put("/v1/alerts/spent", { when: "budget_refusals > 0" });
-    await world.api.send("POST", "/v1/tasks?wait=60", { agent: "agent", input: "Go" });
+    await world.api.put("/v1/alerts/late", { when: "oldest_approval_s > 3600" });
+    // The day's first run spends the budget. Once it is erased, the refusal is all that the overview has.
+    const { id } = await world.run();
+    await eventually(async () => (await world.api.get("/v1/metrics")).metrics.runs).toBe(1);
+    expect((await world.api.send("POST", "/v1/tasks", { agent: "agent", input: "Go" })).status).toBe(429);
+    await world.api.delete(`/v1/tasks/${id}`);
     const page = await open(world, "definitions/alerts?new=1");
     await field(page, "Name").fill("failing");
     await click(page, "Save");
     await shows(page.locator("h1"), /^failing$/);
     await reins.control({ op: "sweep" });
     for (const [view, text] of [
-      ["overview", /spent is firing[\s\S]*refused or ended: 1/],
-      ["alerts", /firing\s+spent[\s\S]*quiet\s+failing[\s\S]*Sent to pager/],
-      ["deliveries", /To pager alert.fired[\s\S]*spent/],
+      ["overview", /failing is firing[\s\S]*refused or ended: 1/],
+      ["alerts", /firing\s+failing[\s\S]*quiet\s+late[\s\S]*Sent to pager/],
+      ["deliveries", /To pager alert.fired[\s\S]*failing/],
     ]) {
       await page.goto(`/#/${view}`);
       await shows(page.locator("main"), text);
