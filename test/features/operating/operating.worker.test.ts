@@ -124,7 +124,7 @@ describe("usage", () => {
       memory: { recall: false, write: "off" },
     });
     await world.api.put("/v1/agents/agent", { ...world.agent, agents: ["helper"] });
-    const boss = steps(call("pay"), call("delegate", { agent: "helper", input: "Help" }), "Done");
+    const boss = steps(call("pay"), call("delegate", { agent: "helper", task: "Help" }), "Done");
     world.script = (request) => (request.model.endsWith("fast") ? "Helped" : boss(request));
     const tasks = [await ran(world, { user: "=ada" }), await ran(world, { user: "李雷" })];
     await reins.skip(DAY);
