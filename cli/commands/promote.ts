@@ -42,17 +42,14 @@ export const command = defineCommand({
     const done = (set: Label | Canary): void => report(set, describe(set));
 
     if (canary === undefined) {
+      const live = takesCanary && (await canaryIfAny(client, address));
       done(
         await (rollback
           ? client.request<Label>("POST", `${path}/rollback`, { body: {} })
           : client.request<Label>("PUT", path, { body: { version: await wanted() } })),
       );
-      const live = takesCanary && (await canaryIfAny(client, address));
-      if (live)
-        note(
-          `Its canary goes on: ${live.percent}% still get version ${live.version}. --canary undo ends it.`,
-          "yellow",
-        );
+      if (live && !(await canaryIfAny(client, address)))
+        note(`Its canary of version ${live.version} has ended.`, "yellow");
     } else if (/^\d/.test(canary)) {
       // Without a version, a canary that is there keeps its set, whatever has been saved since.
       const live = version ? undefined : await canaryIfAny(client, address);

@@ -20,13 +20,9 @@ interface Props {
 
 type Release = Label & { canary: CanaryReport | null };
 
-function CanaryGoesOn({ of }: { of: Release | undefined }): VNode | null {
+function CanaryEnds({ of }: { of: Release | undefined }): VNode | null {
   if (!of?.canary) return null;
-  return (
-    <p class="cause warn">
-      The canary goes on, so {of.canary.percent}% of users still get its set. Undo it to end that.
-    </p>
-  );
+  return <p class="cause warn">This also ends the canary, which {of.canary.percent}% of users get.</p>;
 }
 
 function Promote({
@@ -67,7 +63,7 @@ function Promote({
       {plan && (
         <Dialog title={`Promote version ${plan.next.version} to ${plan.next.label}?`} onClose={close}>
           <Confirmation label="Promote" onConfirm={() => promote(plan)} close={close}>
-            <CanaryGoesOn of={releases.find(({ label }) => label === plan.next.label)} />
+            <CanaryEnds of={releases.find(({ label }) => label === plan.next.label)} />
             <SetDifference kind={kind} name={name} from={plan.now} to={plan.next} />
           </Confirmation>
         </Dialog>
@@ -119,7 +115,7 @@ export function Labels({ kind, latest, onChange }: Props): VNode {
               )
             }
           >
-            <CanaryGoesOn of={set} />
+            <CanaryEnds of={set} />
             <SetDifference kind={kind} name={name} from={set} to={set.previous} />
           </Confirm>
         )}

@@ -107,4 +107,18 @@ describe.each(readdirSync(FORMATS).filter((name) => /^\d+$/.test(name)))("format
     const heard = () => it.world.sent("hook").filter(({ args }) => args.data.id === it.unheard);
     await eventually(() => heard().map(({ headers }) => headers["webhook-id"])).toEqual([id]);
   });
+
+  test("every task comes into search and usage, also those that only the cron wakes", async () => {
+    const { api } = it.world;
+    await reins.skip(600_000);
+    await reins.control({ op: "sweep" });
+    const ids = (await reins.d1("SELECT id FROM tasks WHERE tenant = ? AND parent_id IS NULL", it.world.tenant)).map(
+      ({ id }) => id,
+    );
+    const total = (rows) => rows.reduce((sum, { output_tokens }) => sum + output_tokens, 0);
+    const own = total(await Promise.all(ids.map(async (id) => (await api.get(`/v1/tasks/${id}`)).usage)));
+    expect(own).toBeGreaterThan(0);
+    await eventually(async () => total((await api.get("/v1/usage?group_by=purpose")).data)).toBe(own);
+    expect((await api.get("/v1/tasks?q=订单")).data.map(({ id }) => id)).toContain(it.finished);
+  });
 });

@@ -27,6 +27,7 @@ export interface Fixtures {
 
 const NAME = "sample";
 const [user, agent] = ["ann", NAME];
+const CANARY = { version: 1, percent: 10 };
 const INSTRUCTIONS = "You are the sample agent.";
 
 export function operationsOf({ paths }: { paths: Record<string, Record<string, object>> }): Operation[] {
@@ -80,6 +81,7 @@ function definitions(words: string): Record<string, object> {
     triggers: { description: words, agent, verify: { scheme: "bearer", secret } },
     // The secret is no URL, so a delivery is logged as failed and nothing is sent.
     webhooks: { description: words, url: secret, events: ["task.failed"] },
+    alerts: { description: words, when: "runs > 1000" },
     datasets: { cases: [{ input: words, graders: [{ contains: "said" }] }] },
   };
 }
@@ -93,6 +95,7 @@ export async function createFixtures(api: Api, tenant: string, mark: string): Pr
       await api.send("PUT", `/v1/${kind}/${NAME}/labels/live`, { version });
     }
   }
+  for (const kind of ["agents", "workflows"]) await api.send("PUT", `/v1/${kind}/${NAME}/labels/live/canary`, CANARY);
   const run = (verb: string): Promise<Task> => api.run({ agent, user, input: `${verb} ${mark}` });
   const [task, waiting, failed, held] = await Promise.all([run("Ask"), run("Ask"), run("Fail"), run("Ask")]);
   const http = { url: "https://shop.example.com/orders" };
@@ -147,6 +150,9 @@ export async function createFixtures(api: Api, tenant: string, mark: string): Pr
   const [input, text] = ["Hello", "Some text"];
   /** Only what differs from those values, no query and an empty body. */
   const examples: Record<string, Partial<Example>> = {
+    putAgentCanary: { body: CANARY },
+    putWorkflowCanary: { body: CANARY },
+    listSpans: { query: { tool: NAME } },
     createTask: { body: { agent, input } },
     sendMessage: { body: { input } },
     sendSignal: { body: { name: "paid" } },

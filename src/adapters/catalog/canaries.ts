@@ -1,6 +1,6 @@
 // A canary is a second frozen set beside a label's own, which a share of the label's users get.
 
-import type { Side } from "../../core/journal/release.ts";
+import type { Side } from "../../core/run/release.ts";
 import type { Canary, CanaryChange, Label } from "../../definitions/api/label.ts";
 import type { Frozen } from "../../definitions/schemas/reference.ts";
 import { type Database, type Statement, sql } from "../../lib/db/database.ts";
@@ -66,9 +66,13 @@ export async function setCanary(
 ): Promise<Result<Canary>> {
   const { db } = catalog;
   const { tenant, kind, name } = address;
-  const own = await readLabel(db, address, label);
+  const [own, now] = await Promise.all([
+    readLabel(db, address, label),
+    db.first<CanaryRow>(selectCanary(address, label)),
+  ]);
   if (!own.ok) return own;
-  const frozen = await freezeAsSeen(catalog, address, version, expected);
+  const frozen =
+    now?.version === version && !expected ? ok(now.frozen) : await freezeAsSeen(catalog, address, version, expected);
   if (!frozen.ok) return frozen;
   const live = isLiveCanary(address, label);
   const [, , , , rows] = await db.batch<[never, never, never, never, CanaryRow]>([

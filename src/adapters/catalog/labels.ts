@@ -72,6 +72,11 @@ export function endCanary(address: Address, label: string): Statement {
   return sql`UPDATE canaries SET ended_at = ${Date.now()} WHERE ${isLiveCanary(address, label)}`;
 }
 
+/** After a statement that may have moved the label. What the canary was compared with is gone, and a rollback must reach every user. */
+function endCanaryIfMoved(address: Address, label: string): Statement {
+  return sql`${endCanary(address, label)} AND changes() > 0`;
+}
+
 export interface Promotion {
   version: number;
   /** The set that a dry run gave. Any other is refused. */
@@ -111,12 +116,13 @@ export async function setLabel(
   const rows = dry_run
     ? (await catalog.db.batch<[Row, Row]>([next, topTwo(address, label)])).flat()
     : (
-        await catalog.db.batch<[never, never, Row]>([
+        await catalog.db.batch<[never, never, never, Row]>([
           sql`INSERT INTO labels ${next}`,
+          endCanaryIfMoved(address, label),
           newRevision(address.tenant),
           topTwo(address, label),
         ])
-      )[2];
+      )[3];
   return rows[0]?.frozen === frozen ? found(rows, address, label) : moved(label, rows[0]);
 }
 
@@ -126,11 +132,12 @@ export async function rollBackLabel(
   label: string,
   condition?: Condition,
 ): Promise<Result<Label>> {
-  const [asSeen, undone, , rows] = await db.batch<[unknown, unknown, never, Row]>([
+  const [asSeen, undone, , , rows] = await db.batch<[unknown, unknown, never, never, Row]>([
     sql`SELECT 1 WHERE ${isAsSeen(address, label, condition)}`,
     sql`UPDATE labels SET undone_at = ${Date.now()} WHERE rowid = (SELECT rowid ${live(address, label)} LIMIT 1)
       AND EXISTS (SELECT 1 ${live(address, label)} LIMIT 1 OFFSET 1) AND ${isAsSeen(address, label, condition)}
       RETURNING label`,
+    endCanaryIfMoved(address, label),
     newRevision(address.tenant),
     topTwo(address, label),
   ]);

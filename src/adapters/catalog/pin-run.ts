@@ -1,5 +1,5 @@
 import type { Pinned } from "../../core/journal/pinned.ts";
-import { releaseKey } from "../../core/journal/release.ts";
+import { releaseKey } from "../../core/run/release.ts";
 import { type Frozen, type Link, linkKey, parseReference } from "../../definitions/schemas/reference.ts";
 import { digest } from "../../lib/hash.ts";
 import { ok, type Result } from "../../lib/result.ts";

@@ -11,7 +11,7 @@ import { statusOf } from "../journal/statechart.ts";
 import { clip } from "../prompt/handles.ts";
 import { filesIn, spokenText, wholeText } from "../prompt/input.ts";
 import { tagged } from "../prompt/markup.ts";
-import { A_MESSAGE, isEndedByMessage, closeItem, expire, isForUser } from "../rules/pending.ts";
+import { A_MESSAGE, closeItem, expire, isEndedByMessage, isForUser } from "../rules/pending.ts";
 import { treePending } from "../run/children.ts";
 
 const OVERHEARD_CHARS = 8000;
@@ -87,8 +87,7 @@ export function answeredBy(
   const events: Event[] = [];
   for (const call of state.calls) {
     const offset = 1 + events.length;
-    if (call.pending && isEndedByMessage(call.pending.kind))
-      events.push(...expire(state, call, now, offset));
+    if (call.pending && isEndedByMessage(call.pending.kind)) events.push(...expire(state, call, now, offset));
     if (call.pending?.kind === "question")
       events.push(...closeItem(state, call, { action: "answer", value: text }, A_MESSAGE, text, offset));
   }

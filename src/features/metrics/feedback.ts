@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { releaseOfRun } from "../../core/journal/release.ts";
+import { releaseOfRun } from "../../core/run/release.ts";
 import type { feedbackTotalsSchema } from "../../definitions/api/metrics.ts";
 import type { Counters } from "../../lib/db/counters.ts";
 import { defineJob } from "../../runtime/ports/jobs.ts";

@@ -1,7 +1,7 @@
 // The metrics of live traffic, from one row for each day, agent or workflow, and version.
 
 import { z } from "zod";
-import { SIDES } from "../../core/journal/release.ts";
+import { SIDES } from "../../core/run/release.ts";
 import type { BrokenRule } from "../../definitions/api/events.ts";
 import { liveMetricsSchema, periodSchema, spotTotalsSchema } from "../../definitions/api/metrics.ts";
 import { addUp, type Counters } from "../../lib/db/counters.ts";

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import type { Address } from "../../adapters/catalog/store.ts";
-import { releaseKey, SIDES, type Side } from "../../core/journal/release.ts";
+import { releaseKey, SIDES, type Side } from "../../core/run/release.ts";
 import type { Canary } from "../../definitions/api/label.ts";
 import type { sideSchema, sidesSchema } from "../../definitions/api/metrics.ts";
 import { addUp } from "../../lib/db/counters.ts";

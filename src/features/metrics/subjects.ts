@@ -2,7 +2,7 @@
 
 import type { TaskInfo } from "../../core/journal/events.ts";
 import { linkOf, subjectKey } from "../../core/journal/ids.ts";
-import { parseRelease, type Release, type Side } from "../../core/journal/release.ts";
+import { parseRelease, type Release, type Side } from "../../core/run/release.ts";
 import { parseReference } from "../../definitions/schemas/reference.ts";
 import { type Statement, sql, when } from "../../lib/db/database.ts";
 

@@ -5,7 +5,7 @@ import type { Endpoint } from "../../core/journal/endpoint.ts";
 import type { TaskInfo } from "../../core/journal/events.ts";
 import { subjectKey } from "../../core/journal/ids.ts";
 import { tokenUsage } from "../../core/journal/messages.ts";
-import { releaseOfRun } from "../../core/journal/release.ts";
+import { releaseOfRun } from "../../core/run/release.ts";
 import { MAX_JUDGE_SAMPLES } from "../../definitions/schemas/dataset.ts";
 import { SPOT_CHECK_CAPS } from "../../definitions/schemas/spot-check.ts";
 import { type Statement, sql } from "../../lib/db/database.ts";

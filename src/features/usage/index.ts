@@ -3,7 +3,7 @@ import { usageRowSchema } from "../../definitions/api/usage.ts";
 import { sql } from "../../lib/db/database.ts";
 import type { Feature } from "../../runtime/ports/feature.ts";
 import { usageReport } from "./report.ts";
-import { eraseUsage, recordUsage, usageMigration } from "./store.ts";
+import { eraseUsage, expireUsage, recordUsage, usageMigration } from "./store.ts";
 
 export const usage: Feature = {
   migrations: [usageMigration],
@@ -18,4 +18,5 @@ export const usage: Feature = {
   },
   eraseTask: (id) => [sql`DELETE FROM usage_cursors WHERE task_id = ${id}`],
   eraseUser: eraseUsage,
+  prune: ({ settings }) => expireUsage(settings.retention.taskDays),
 };

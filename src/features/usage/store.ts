@@ -5,7 +5,7 @@ import { subjectKey } from "../../core/journal/ids.ts";
 import { addingCounters } from "../../lib/db/counters.ts";
 import { type Statement, sql } from "../../lib/db/database.ts";
 import type { Migration } from "../../lib/db/migrate.ts";
-import { isoDay } from "../../lib/time.ts";
+import { DAY_MS, isoDay } from "../../lib/time.ts";
 import type { Stretch, UserAddress } from "../../runtime/ports/feature.ts";
 import { notErased } from "../../runtime/store/tombstones.ts";
 import { AMOUNTS, type Charge, chargesIn } from "./charges.ts";
@@ -19,6 +19,7 @@ export const usageMigration: Migration = {
     `CREATE TABLE usage_users (
       tenant TEXT NOT NULL, user TEXT NOT NULL, month TEXT NOT NULL, counters TEXT NOT NULL,
       PRIMARY KEY (tenant, user, month)) WITHOUT ROWID`,
+    "CREATE INDEX usage_users_by_month ON usage_users (month) WHERE user != ''",
     "CREATE TABLE usage_cursors (task_id TEXT PRIMARY KEY, seq INTEGER NOT NULL) WITHOUT ROWID",
   ],
 };
@@ -70,10 +71,25 @@ export function recordUsage(stretch: Stretch): Statement[] {
 }
 
 /** The money was spent, so it stays in the totals, as nobody's. */
-export function eraseUsage({ tenant, user }: UserAddress): Statement[] {
-  const theirs = sql`usage_users WHERE tenant = ${tenant} AND user = ${user}`;
+function disown(which: Statement): Statement[] {
+  const theirs = sql`usage_users WHERE ${which}`;
   return [
     sql`INSERT INTO usage_users SELECT tenant, ${NONE}, month, counters FROM ${theirs} ${addingCounters()}`,
     sql`DELETE FROM ${theirs}`,
   ];
+}
+
+export function eraseUsage({ tenant, user }: UserAddress): Statement[] {
+  return disown(sql`tenant = ${tenant} AND user = ${user}`);
+}
+
+export const MAX_REPORT_DAYS = 400;
+const EXPIRED_A_MINUTE = 200;
+
+/** A bill outlives its tasks, so a user's months stay at least as long as a report can cover. */
+export function expireUsage(taskDays: number | null): Statement[] {
+  if (taskDays === null) return [];
+  const month = isoDay(Date.now() - Math.max(taskDays, MAX_REPORT_DAYS) * DAY_MS).slice(0, 7);
+  return disown(sql`(tenant, user, month) IN (
+    SELECT tenant, user, month FROM usage_users WHERE user != '' AND month < ${month} ORDER BY month, tenant, user LIMIT ${EXPIRED_A_MINUTE})`);
 }

@@ -71,7 +71,7 @@ async function sign({ headers, vault }: Target, id: string, body: string): Promi
 
 async function judge(
   response: Response,
-  { tokenRefused }: Target,
+  { token }: Target,
   rule: string | undefined,
   quote: (text: string) => string,
 ): Promise<Outcome> {
@@ -81,7 +81,7 @@ async function judge(
     return { error: null, response_status: status };
   }
   const { text } = await readBody(response).catch(() => ({ text: "" }));
-  if (refusesToken(status, text)) await tokenRefused?.();
+  if (refusesToken(status, text)) await token?.refused();
   if (response.ok && rule && holds(rule, { response: { status, body: parseJson(text) ?? text } }))
     return { error: null, response_status: status };
   const isRedirect = status >= 300 && status < 400;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { SIDES } from "../../core/journal/release.ts";
+import { SIDES } from "../../core/run/release.ts";
 import { acrossSchema, alertStateSchema, exampleSchema, periodSchema } from "../../definitions/api/metrics.ts";
 import { reference } from "../../definitions/schemas/fields.ts";
 import { listAlertStates } from "../../features/alerts/states.ts";

@@ -15,6 +15,13 @@ function time(intoDay: number): z.ZodOptional<z.ZodType<number, string>> {
 /** Both ends count, so a date as `until` is the end of that UTC day. */
 export const periodFields = { since: time(0), until: time(DAY_MS - 1) };
 
+const day = z.iso.date("It is kept by UTC day. Give a date such as 2026-12-01");
+/** Both ends count. */
+export const dayFields = {
+  since: day.pipe(periodFields.since.unwrap()).optional(),
+  until: day.pipe(periodFields.until.unwrap()).optional(),
+};
+
 type Period = { since?: number; until?: number };
 
 export const isInOrder = ({ since, until }: Period): boolean =>

@@ -3,15 +3,15 @@ import { MAX_USER_CHARS } from "../../definitions/api/requests.ts";
 import { type UsageRow, usageGroupSchema, usageRowSchema } from "../../definitions/api/usage.ts";
 import { name } from "../../definitions/schemas/fields.ts";
 import { type UsageQuery, usageReport } from "../../features/usage/report.ts";
+import { MAX_REPORT_DAYS } from "../../features/usage/store.ts";
 import { decodeCursor, type Page } from "../../lib/page.ts";
 import { invalid } from "../../lib/result.ts";
 import { DAY_MS, isoDay } from "../../lib/time.ts";
 import { must } from "../common/errors.ts";
 import { longPageQuery, pageOf, type Route, route } from "../common/route.ts";
-import { hasOneSubject, isInOrder, lastDays, NOT_BOTH, OUT_OF_ORDER, periodFields } from "./period.ts";
+import { dayFields, hasOneSubject, isInOrder, lastDays, NOT_BOTH, OUT_OF_ORDER } from "./period.ts";
 
 const DEFAULT_DAYS = 30;
-const MAX_DAYS = 400;
 /** Few enough reads that 80,000 users fit in one request's calls to D1. */
 const CSV_ROWS = 1900;
 const FIGURES = ["runs", "input_tokens", "cached_tokens", "output_tokens", "cost_usd", "unpriced_tokens"];
@@ -49,7 +49,7 @@ export const usageRoutes: Route[] = [
     scopes: ["read"],
     query: longPageQuery
       .extend({
-        ...periodFields,
+        ...dayFields,
         group_by: usageGroupSchema.default("day"),
         user: z.string().min(1).max(MAX_USER_CHARS).optional(),
         agent: name.optional(),
@@ -69,8 +69,8 @@ export const usageRoutes: Route[] = [
     response: pageOf(usageRowSchema),
     async handle({ services, caller, request, query }) {
       const { since, until } = lastDays(DEFAULT_DAYS, query);
-      if (until - since > MAX_DAYS * DAY_MS)
-        must(invalid([{ path: "since", message: `A report covers at most ${MAX_DAYS} days` }]));
+      if (until - since > MAX_REPORT_DAYS * DAY_MS)
+        must(invalid([{ path: "since", message: `A report covers at most ${MAX_REPORT_DAYS} days` }]));
       const asked = { ...query, since: isoDay(since), until: isoDay(until) };
       const read = (page: UsageQuery): Promise<Page<UsageRow>> => usageReport(services.db, caller.tenant, page);
       return query.format === "csv" || request.headers.get("Accept")?.includes("text/csv")

@@ -66,8 +66,11 @@ async function discoverAll(context: EffectContext, wanted?: string): Promise<Res
   const { tools, servers } = pinnedOf(context.state);
   const mayWrite = !isReadOnly(context.state.task);
   const discovered: Tool[] = [];
-  const isWanted = ({ name }: { name: string }): boolean => Boolean(context.state.flow || wanted?.startsWith(`${name}.`));
-  for (const listed of await Promise.all(servers.map((server) => discover(context, server, context.signal, isWanted(server))))) {
+  const isWanted = ({ name }: { name: string }): boolean =>
+    Boolean(context.state.flow || wanted?.startsWith(`${name}.`));
+  for (const listed of await Promise.all(
+    servers.map((server) => discover(context, server, context.signal, isWanted(server))),
+  )) {
     if (!listed.ok) return listed;
     discovered.push(...listed.value.filter((tool) => mayWrite || isLookup(tool)));
   }

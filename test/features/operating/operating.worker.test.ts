@@ -202,12 +202,15 @@ describe("usage", () => {
     expect((await usage(world, { group_by: "purpose" })).at(-1).purpose).toBe("search");
   });
 
-  test.each(["group_by=team", "group_by=model&user=ada", "group_by=user&agent=agent", "since=2020-01-01"])(
-    "refuses %s",
-    async (asked) => {
-      expectError(await reins.admin.send("GET", `/v1/usage?${asked}`), 400, "invalid_request");
-    },
-  );
+  test.each([
+    "group_by=team",
+    "group_by=model&user=ada",
+    "group_by=user&agent=agent",
+    "since=2020-01-01",
+    "until=2026-12-01T00:00:00Z",
+  ])("refuses %s", async (asked) => {
+    expectError(await reins.admin.send("GET", `/v1/usage?${asked}`), 400, "invalid_request");
+  });
 });
 
 test("traces give each tool's errors and latency, and each cause leads to its tasks and spans", async () => {
@@ -305,6 +308,24 @@ describe("a canary", () => {
     expectError(await world.api.send("GET", `${LABEL}/canary`), 404, "not_found");
     await world.api.post(`${LABEL}/rollback`, {});
     expect((await world.say(stable.id, "Again")).output).toBe("Old tool");
+  });
+
+  test("ends when its label is moved or rolled back, and its percent can change though its tool is archived", async () => {
+    const world = await released();
+    const status = async () => (await world.api.send("GET", `${LABEL}/canary`)).status;
+    await world.api.put(`${LABEL}/canary`, { version: 1, percent: 100 });
+    await world.api.put(LABEL, { version: 1 });
+    expect(await status()).toBe(404);
+    await world.api.put(`${LABEL}/canary`, { version: 1, percent: 50 });
+    await world.api.put(LABEL, { version: 1 });
+    expect(await status(), "the label has not moved").toBe(200);
+    await world.api.delete("/v1/tools/find");
+    expect(await world.api.put(`${LABEL}/canary`, { version: 1, percent: 100 })).toMatchObject({
+      number: 2,
+      percent: 100,
+    });
+    await world.api.post(`${LABEL}/rollback`, {});
+    expect((await world.run({ agent: "agent@production" })).output).toBe("Old tool");
   });
 
   test("is undone at once, and needs a label and a version", async () => {
@@ -504,4 +525,22 @@ test("an erased task's object stores nothing after 30 days, unless its conversat
   expect(await say()).toBe(next);
   expect((await once()).status).toBe(200);
   expect(await found(world, {})).toContain(ids[0]);
+});
+
+test("an alert on tools is refused if it could not decide", async () => {
+  const { api } = await reins.world();
+  const status = async (when) => (await api.send("PUT", "/v1/alerts/tools", { when })).status < 300;
+  const rules = ["tools", "tools.refund.error_rate", "tools.refund.eror_rate > 0", "tools['crm.add'].errors > 0"];
+  expect(await Promise.all(rules.map(status))).toEqual([false, false, false, true]);
+});
+
+test("under retention a user's usage becomes nobody's after 400 days, and not before", async () => {
+  const world = await reins.world();
+  const { created_at, usage } = await ran(world, { user: "ada" });
+  const day = created_at.slice(0, 10);
+  const rows = async () => (await world.api.get(`/v1/usage?group_by=user&since=${day}&until=${day}`)).data;
+  await tick(390 * DAY);
+  expect(await rows()).toMatchObject([{ user: "ada" }]);
+  await tick(45 * DAY);
+  expect(await rows()).toMatchObject([{ user: null, output_tokens: usage.output_tokens }]);
 });

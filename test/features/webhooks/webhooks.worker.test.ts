@@ -224,7 +224,8 @@ test("erasing a task ends its retries and removes their log", async () => {
   await eventually(() => statuses(world)).toEqual(["pending"]);
   await world.api.delete(`/v1/tasks/${id}`);
   expect(await deliveries(world)).toEqual([]);
-  await eventually(async () => (await world.object(id, "state")).alarm_in_ms).toBe(null);
+  // All that is left to do is to drop the tombstone.
+  await eventually(async () => (await world.object(id, "state")).alarm_in_ms).toBeGreaterThan(29 * 86_400_000);
 });
 
 test("an address or a header that could not work is refused", async () => {

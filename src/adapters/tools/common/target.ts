@@ -1,4 +1,3 @@
-import type { AccessToken } from "../../oauth/access-token.ts";
 import { createHmac } from "node:crypto";
 import type { Pinned } from "../../../core/journal/pinned.ts";
 import type { Scope } from "../../../lib/cel/expression.ts";
@@ -9,6 +8,7 @@ import type { Json } from "../../../lib/json.ts";
 import { REDACTED, type Redact } from "../../../lib/redact/index.ts";
 import { type Failure, fail, ok, type Result } from "../../../lib/result.ts";
 import type { Vault } from "../../access/vault.ts";
+import type { AccessToken } from "../../oauth/access-token.ts";
 import type { ToolContext } from "./context.ts";
 
 const SIGNATURE_TTL_S = 300;

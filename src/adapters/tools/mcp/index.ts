@@ -78,7 +78,12 @@ function unlisted(
  * not trusted. The codes `mcp_busy` and `connection_busy` mean that asking again later may work. A server that turns a user's account
  * away fails an agent only if it `isWanted`, so that their other questions are still answered.
  */
-export async function discover(context: McpContext, server: ToolServer, signal: AbortSignal, isWanted: boolean = true): Promise<Result<Tool[]>> {
+export async function discover(
+  context: McpContext,
+  server: ToolServer,
+  signal: AbortSignal,
+  isWanted: boolean = true,
+): Promise<Result<Tool[]>> {
   const { name, version, only, contract } = server;
   const { tools: terms = {}, ...mcp } = server.mcp;
   const reached = await reach(context, { mcp, connection: contract.connection });
@@ -88,7 +93,9 @@ export async function discover(context: McpContext, server: ToolServer, signal: 
       : reached;
   const { redact, token } = reached.value.target;
   let isDenied = false;
-  const listed = await withTimeout(LIST_TIMEOUT_MS, signal, (limited) => through(reached.value, limited, listMcpTools, () => (isDenied = true)));
+  const listed = await withTimeout(LIST_TIMEOUT_MS, signal, (limited) =>
+    through(reached.value, limited, listMcpTools, () => (isDenied = true)),
+  );
   if (listed.kind === "error" && isDenied && token?.isUsers && !isWanted) return ok(unlisted(context.state, server));
   if (listed.kind !== "done") {
     const message = `The MCP server '${name}' did not list its tools: ${preview(redact(listed.message), 1000)}`;

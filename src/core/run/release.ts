@@ -1,6 +1,6 @@
 // Which label a run came through, and under a canary which side it was on. It is stored as `production` or `production#3:canary`.
 
-import type { JournalReader } from "./reader.ts";
+import type { JournalReader } from "../journal/reader.ts";
 
 export const SIDES = ["stable", "canary"] as const;
 export type Side = (typeof SIDES)[number];
