@@ -19,11 +19,11 @@ function isFromDeploy({ env }: Services, request: Request): boolean {
 
 /** Throws unless a task could be stored now. It leaves nothing behind, but it writes, so a stranger may not ask. */
 export async function checkStorage(services: Services, request: Request): Promise<void> {
-  const { env, db, traces, settings } = services;
+  const { env, shards, traces, settings } = services;
   if (!isFromDeploy(services, request)) await authorizeKey(services, request, ["read", "manage"]);
   if (settings.adminKey === undefined) must(missingSetting("ADMIN_KEY", "Until it is, every call is refused."));
   must(settings.keys);
-  await db.idempotentBatch(probeIndex(NOBODY));
-  await traces.all(sql`SELECT 1 FROM spans LIMIT 1`);
+  for (const db of new Set([...(await shards.all()), ...shards.bound])) await db.idempotentBatch(probeIndex(NOBODY));
+  await traces?.all(sql`SELECT 1 FROM spans LIMIT 1`);
   await withTask(env, NOBODY.tenant, NOBODY.id, (task) => task.root());
 }

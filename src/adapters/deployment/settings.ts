@@ -7,6 +7,8 @@ import type { Keyring } from "../access/seal.ts";
 export interface Env {
   DB: D1Database;
   TRACES_DB?: D1Database;
+  /** And so on, with further numbers. */
+  REINS_DB_1?: D1Database;
   TASKS: DurableObjectNamespace;
   RATE_LIMITER?: RateLimit;
   ADMIN_KEY?: string;

@@ -54,6 +54,8 @@ export interface TaskInfo {
   chat_id?: string | null;
   /** Set for a child. */
   lineage?: Lineage;
+  /** The number of the database that has its rows, unless that is `DB`. A child has its root's. */
+  home?: number;
 }
 
 /** What a later message brings of its sender's token. It holds from then on. */

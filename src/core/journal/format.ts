@@ -62,7 +62,7 @@ export function formatOf(event: Event): number {
       return event.definitions && hasNewGates(event.definitions) ? 2 : 1;
     case "task.created": {
       const { read_only, memory_ceiling = "on_success" } = event.task.lineage ?? {};
-      return event.task.checklist || read_only || memory_ceiling !== "on_success" ? 2 : 1;
+      return event.task.checklist || event.task.home || read_only || memory_ceiling !== "on_success" ? 2 : 1;
     }
     case "message.joined":
       return event.content ? 2 : 1;

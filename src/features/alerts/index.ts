@@ -35,21 +35,25 @@ function judge(
   alert: AlertDefinition,
   values: Values,
   now: number,
+  missing: string[],
 ): Statement[] {
   const { description, when, window_s = DEFAULT_WINDOW_S, agent, workflow, side } = alert;
   const verdict = evaluate(when, values);
-  const holds =
-    archived_at === null ? (verdict.ok && typeof verdict.value === "boolean" ? verdict.value : null) : false;
+  const answer = verdict.ok && typeof verdict.value === "boolean" ? verdict.value : null;
+  // On a part of the traffic it may fire, but not end.
+  const holds = archived_at === null ? (missing.length > 0 ? answer || null : answer) : false;
   const seen: JsonObject = Object.fromEntries(
     traitsOf(when).variables.map((variable) => [variable, values[variable as keyof Values] ?? null]),
   );
   const absent = Object.keys(seen).filter((variable) => seen[variable] === null);
   const why =
-    absent.length > 0
-      ? `Nothing in the window gives ${absent.join(" or ")}`
-      : verdict.ok
-        ? "The rule gave neither true nor false"
-        : verdict.problem.message;
+    missing.length > 0
+      ? `${missing.join(" and ")} did not answer`
+      : absent.length > 0
+        ? `Nothing in the window gives ${absent.join(" or ")}`
+        : verdict.ok
+          ? "The rule gave neither true nor false"
+          : verdict.problem.message;
   const isChange = holds !== null && holds !== (changes % 2 === 1);
   const isUnmoved = sql`coalesce((SELECT changes FROM alert_states WHERE tenant = ${tenant} AND name = ${name}), 0) = ${changes}`;
   const figures = Object.entries(seen).map(
@@ -73,17 +77,19 @@ function judge(
 
 /** Checks some alerts, and sends what is due. True if either has more. */
 async function checkAlerts(services: Services): Promise<boolean> {
-  const { db, settings } = services;
+  const { db, shards, settings } = services;
   const now = Date.now();
   const due = (await db.all<Due>(selectDue())).map((row) => {
     const alert = JSON.parse(row.body) as AlertDefinition;
     return { row, alert, queries: selectWindow(row.tenant, alert, now) };
   });
   if (due.length > 0) {
-    const rows = await db.batch(due.flatMap(({ queries }) => queries));
+    const asked = due.flatMap(({ queries }) => queries);
+    const { answers, missing } = await shards.answering((each) => each.batch(asked));
+    const rows = asked.map((_, at) => answers.flatMap((own) => own[at] ?? []));
     await db.idempotentBatch(
       due.flatMap(({ row, alert, queries }) =>
-        judge(row, alert, valuesIn(rows.splice(0, queries.length), alert, settings.upkeepUsd, now), now),
+        judge(row, alert, valuesIn(rows.splice(0, queries.length), alert, settings.upkeepUsd, now), now, missing),
       ),
     );
   }

@@ -20,7 +20,7 @@ type Rows = [
   { usd: number }[],
 ];
 
-/** The queries whose rows `valuesIn` takes. */
+/** The queries whose rows, from all databases, `valuesIn` takes. */
 export function selectWindow(tenant: string, alert: AlertDefinition, now: number): Statement[] {
   const since = now - (alert.window_s ?? DEFAULT_WINDOW_S) * 1000;
   const isNamed = (alert.agent ?? alert.workflow) !== undefined;
@@ -40,7 +40,7 @@ export function selectWindow(tenant: string, alert: AlertDefinition, now: number
 }
 
 export function valuesIn(rows: unknown[], alert: AlertDefinition, upkeepUsd: number, now: number): Values {
-  const [totals, [waiting], spots, [upkeep]] = rows as Rows;
+  const [totals, waiting, spots, upkeep] = rows as Rows;
   const isNamed = (alert.agent ?? alert.workflow) !== undefined;
   const counters: Counters = totalOf(totals, isNamed);
   for (const { outcome, count } of spots) counters[`spot:${outcome}`] = count;
@@ -54,9 +54,9 @@ export function valuesIn(rows: unknown[], alert: AlertDefinition, upkeepUsd: num
     cost_usd: counters.cost_usd ?? 0,
     tool_calls,
     tool_error_rate: tool_calls > 0 ? sum(tools.map(({ errors }) => errors)) / tool_calls : null,
-    budget_refusals: metrics.budget_refusals + Number(!isNamed && (upkeep?.usd ?? 0) >= upkeepUsd),
-    waiting_approvals: waiting?.count ?? 0,
-    oldest_approval_s: Math.floor((now - (waiting?.oldest ?? now)) / 1000),
+    budget_refusals: metrics.budget_refusals + Number(!isNamed && sum(upkeep.map(({ usd }) => usd)) >= upkeepUsd),
+    waiting_approvals: sum(waiting.map(({ count }) => count)),
+    oldest_approval_s: Math.floor((now - Math.min(now, ...waiting.map(({ oldest }) => oldest ?? now))) / 1000),
     tools: Object.fromEntries(tools.map(({ tool, ...own }) => [tool, own])),
   };
 }

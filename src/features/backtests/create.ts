@@ -6,7 +6,9 @@ import type { Pinned } from "../../core/journal/pinned.ts";
 import { DEFAULT_BACKTEST_TASKS, type NewBacktest } from "../../definitions/api/backtest.ts";
 import { MAX_DEFINITION_BYTES } from "../../definitions/files/written.ts";
 import type { Kind } from "../../definitions/schemas/reference.ts";
-import { type Database, sql } from "../../lib/db/database.ts";
+import { sql } from "../../lib/db/database.ts";
+import { firstOfAll } from "../../lib/db/merge.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import { digest } from "../../lib/hash.ts";
 import { type Detail, fail, failUnder, invalid, ok, type Result } from "../../lib/result.ts";
 import type { Services } from "../../runtime/ports/services.ts";
@@ -81,10 +83,12 @@ async function rulesOf(services: Services, tenant: string, request: BacktestRequ
 }
 
 /** Newest first. A trial's child has its `eval_id`, but a fork's child is known only by its root. */
-async function pastTasks(db: Database, tenant: string, request: BacktestRequest): Promise<string[]> {
+async function pastTasks(shards: Shards, tenant: string, request: BacktestRequest): Promise<string[]> {
   const { since, limit = DEFAULT_BACKTEST_TASKS } = request;
-  const rows = await db.all<{ id: string }>(sql`
-    SELECT id FROM tasks t INDEXED BY tasks_by_subject
+  const rows = await firstOfAll<{ id: string; created_at: number }>(
+    shards,
+    sql`
+    SELECT id, created_at FROM tasks t INDEXED BY tasks_by_subject
     WHERE tenant = ${tenant} AND subject = ${subjectKey(request)} AND is_top IN (1, 0)
     AND created_at >= ${since === undefined ? 0 : Date.parse(since)} AND id ${NOT_BEING_ERASED}
     AND summary ->> 'eval_id' IS NULL AND summary ->> 'forked_from' IS NULL
@@ -93,14 +97,17 @@ async function pastTasks(db: Database, tenant: string, request: BacktestRequest)
         SELECT t.parent_id, NULL UNION ALL
         SELECT p.parent_id, p.summary ->> 'forked_from' FROM above CROSS JOIN tasks p ON p.id = above.id)
       SELECT 1 FROM above WHERE fork IS NOT NULL))
-    ORDER BY created_at DESC, id DESC LIMIT ${limit}`);
+    ORDER BY created_at DESC, id DESC LIMIT ${limit}`,
+    { key: ({ created_at, id }) => [created_at, id], descending: true },
+    limit,
+  );
   return rows.map(({ id }) => id);
 }
 
-async function chooseTasks(db: Database, tenant: string, request: BacktestRequest): Promise<Result<string[]>> {
+async function chooseTasks(shards: Shards, tenant: string, request: BacktestRequest): Promise<Result<string[]>> {
   const { tasks, limit } = request;
-  if (!tasks) return ok(await pastTasks(db, tenant, request));
-  const foreign = await db.all<{ position: number; subject: string }>(sql`
+  if (!tasks) return ok(await pastTasks(shards, tenant, request));
+  const foreign = await shards.gather<{ position: number; subject: string }>(sql`
     SELECT named.key AS position, subject FROM json_each(${JSON.stringify(tasks)}) named CROSS JOIN tasks t ON t.id = named.value
     WHERE tenant = ${tenant} AND subject != ${subjectKey(request)} AND t.id ${NOT_BEING_ERASED} LIMIT 50`);
   const faults = foreign.map(({ position, subject }) => ({
@@ -122,7 +129,7 @@ export async function createBacktest(
   if (!row) {
     const rules = await rulesOf(services, tenant, request);
     if (!rules.ok) return rules;
-    const tasks = await chooseTasks(db, tenant, request);
+    const tasks = await chooseTasks(services.shards, tenant, request);
     if (!tasks.ok) return tasks;
     const queue: Queue = { pass: 1, left: tasks.value, again: [] };
     const totals: Totals = {

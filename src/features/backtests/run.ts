@@ -26,6 +26,8 @@ const BACKTESTS_A_MINUTE = 2;
 /** A rule and its message have 5,000 characters, and a statement's value holds 2 MB. */
 const CHANGES_A_STATEMENT = 50;
 
+type Listed = BacktestChange & { user: string | null };
+
 interface Progress extends Pick<BacktestRow, "id" | "tenant" | "round"> {
   rules: Pinned;
   totals: Totals;
@@ -46,13 +48,13 @@ function progressOf({ id, tenant, round, totals, queue, rules }: BacktestRow): P
 }
 
 /** Adds the tasks to the totals, and gives those of their changes that there is room to list. */
-async function judge({ db, env }: Services, progress: Progress, ids: string[]): Promise<BacktestChange[]> {
+async function judge({ db, env }: Services, progress: Progress, ids: string[]): Promise<Listed[]> {
   const { tenant, rules, totals, queue } = progress;
   const hidden = await db.all<{ task_id: string }>(sql`
     SELECT task_id FROM task_erasures WHERE task_id IN (SELECT value FROM json_each(${JSON.stringify(ids)}))`);
   const visible = ids.filter((id) => !hidden.some(({ task_id }) => task_id === id));
   totals.skipped += ids.length - visible.length;
-  const listed: BacktestChange[] = [];
+  const listed: Listed[] = [];
   const faults: unknown[] = [];
 
   for (let start = 0; start < visible.length; start += AT_ONCE) {
@@ -71,7 +73,7 @@ async function judge({ db, env }: Services, progress: Progress, ids: string[]): 
         totals.judged += 1;
         for (const counter of ["calls", "answers", "observed"] as const) totals[counter] += answer.value[counter];
         for (const change of answer.value.changes) {
-          if (totals.changes < MAX_LISTED_CHANGES) listed.push({ task_id, ...change });
+          if (totals.changes < MAX_LISTED_CHANGES) listed.push({ task_id, ...change, user: answer.value.user });
           totals.changes += 1;
           totals[change.now] += 1;
         }
@@ -82,10 +84,10 @@ async function judge({ db, env }: Services, progress: Progress, ids: string[]): 
   return listed;
 }
 
-function insertChanges(id: string, first: number, changes: BacktestChange[], condition: Statement): Statement[] {
+function insertChanges({ id, tenant }: Progress, first: number, changes: Listed[], condition: Statement): Statement[] {
   return Array.from({ length: Math.ceil(changes.length / CHANGES_A_STATEMENT) }, (_, part) => {
     const start = part * CHANGES_A_STATEMENT;
-    return sql`INSERT INTO backtest_changes SELECT ${id}, ${first + start} + key, value ->> 'task_id', value
+    return sql`INSERT INTO backtest_changes SELECT ${id}, ${first + start} + key, value ->> 'task_id', json_remove(value, '$.user'), ${tenant}, value ->> 'user'
       FROM json_each(${JSON.stringify(changes.slice(start, start + CHANGES_A_STATEMENT))})
       WHERE ${condition} AND value ->> 'task_id' NOT IN (SELECT task_id FROM tombstones)`;
   });
@@ -106,7 +108,7 @@ async function doRound(services: Services, progress: Progress): Promise<boolean>
     : sql`due_at = ${Date.now() + (goesOn ? LEASE_MS : NEXT_PASS_MS)}, queue = ${JSON.stringify(next)}`;
   const isUnmoved = sql`id = ${id} AND round = ${progress.round}`;
   const outcomes = await services.db.batch([
-    ...insertChanges(id, first, changes, sql`EXISTS (SELECT 1 FROM backtests WHERE ${isUnmoved})`),
+    ...insertChanges(progress, first, changes, sql`EXISTS (SELECT 1 FROM backtests WHERE ${isUnmoved})`),
     sql`UPDATE backtests SET round = round + 1, totals = ${JSON.stringify(totals)}, ${rest} WHERE ${isUnmoved} RETURNING 1`,
   ]);
   progress.round += 1;

@@ -18,8 +18,9 @@ export const backtestsMigration: Migration = {
     "CREATE INDEX backtests_by_due ON backtests (due_at) WHERE due_at IS NOT NULL",
     `CREATE TABLE backtest_changes (
       backtest_id TEXT NOT NULL, position INTEGER NOT NULL, task_id TEXT NOT NULL, change TEXT NOT NULL,
-      PRIMARY KEY (backtest_id, position)) WITHOUT ROWID`,
+      tenant TEXT NOT NULL, user TEXT, PRIMARY KEY (backtest_id, position)) WITHOUT ROWID`,
     "CREATE INDEX backtest_changes_by_task ON backtest_changes (task_id)",
+    "CREATE INDEX backtest_changes_by_user ON backtest_changes (tenant, user) WHERE user IS NOT NULL",
   ],
 };
 
@@ -87,8 +88,8 @@ export const exportedChanges: UserData = {
   schema: z.array(backtestChangeSchema.extend({ backtest_id: z.string() })),
   async list({ db }, { tenant, user }, { limit, cursor }) {
     const rows = await db.all<{ backtest_id: string; position: number; change: string }>(sql`
-      SELECT backtest_id, position, change FROM tasks INDEXED BY tasks_by_user CROSS JOIN backtest_changes ON task_id = id
-      WHERE tenant = ${tenant} AND user = ${user} AND id ${NOT_BEING_ERASED}
+      SELECT backtest_id, position, change FROM backtest_changes INDEXED BY backtest_changes_by_user
+      WHERE tenant = ${tenant} AND user = ${user} AND task_id ${NOT_BEING_ERASED}
       AND (backtest_id, position) > (${cursor?.[0] ?? ""}, ${cursor?.[1] ?? 0})
       ORDER BY backtest_id, position LIMIT ${limit + 1}`);
     return toPage(

@@ -37,7 +37,7 @@ export function selectCases(tenant: string, user: string): Statement {
 
 /** A trial's task holds its case's words, and its user is whichever the case names. */
 function queueTrials(tenant: string, user: string): Statement {
-  return sql`INSERT OR IGNORE INTO task_erasures SELECT t.task_id, e.tenant, ${user}, ${AT_REST}
+  return sql`INSERT OR IGNORE INTO task_erasures SELECT t.task_id, e.tenant, ${user}, ${AT_REST}, 0
     FROM (SELECT digest, body ->> 'id' AS case_id FROM dataset_cases WHERE ${madeFromTasksOf(tenant, user)}) c
     CROSS JOIN evals e ON e.tenant = ${tenant}
     CROSS JOIN eval_trials t ON t.eval_id = e.id AND t.case_id = c.case_id AND t.task_id IS NOT NULL

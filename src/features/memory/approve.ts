@@ -3,7 +3,8 @@ import { catalogOf } from "../../adapters/catalog/pin.ts";
 import { save } from "../../adapters/catalog/save.ts";
 import { readVersion } from "../../adapters/catalog/store.ts";
 import { skillSchema } from "../../definitions/schemas/skill.ts";
-import { type Database, sql } from "../../lib/db/database.ts";
+import { sql } from "../../lib/db/database.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import type { JsonObject } from "../../lib/json.ts";
 import { fail, ok, type Result } from "../../lib/result.ts";
 import type { Services } from "../../runtime/ports/services.ts";
@@ -12,7 +13,7 @@ import { type ChangeRow, selectChanges, skillIn } from "./changes.ts";
 import type { DraftSkill } from "./learning/procedures.ts";
 import { commit, type Move, type Retirement, untilCommitted } from "./store/commit.ts";
 import type { Memory } from "./store/memory.ts";
-import { type MemoryScope, type Requester, scopeIn } from "./store/scope.ts";
+import { holderOf, type MemoryScope, type Requester, scopeIn } from "./store/scope.ts";
 import { supersede } from "./store/supersede.ts";
 import type { Withdrawal } from "./store/withdraw.ts";
 
@@ -39,12 +40,14 @@ async function saveSkill(
   return save(catalogOf(services.db, tenant, services), services, address, { body: definition, key_id });
 }
 
-async function releaseHeld(db: Database, scope: MemoryScope, id: string): Promise<Withdrawal> {
-  const [held, wanted] = await db.batch<[Memory, Retirement]>([
-    sql`SELECT * FROM memories WHERE change_id = ${id} AND status = 'pending'`,
-    sql`SELECT memory_id, successor_id FROM memory_retirements WHERE change_id = ${id}`,
-  ]);
-  const { outdated, ...plan } = await supersede(db, scope, held, wanted);
+async function releaseHeld(shards: Shards, scope: MemoryScope, id: string): Promise<Withdrawal> {
+  const [held, wanted] = await shards
+    .at(scope.id)
+    .batch<[Memory, Retirement]>([
+      sql`SELECT * FROM memories WHERE change_id = ${id} AND status = 'pending'`,
+      sql`SELECT memory_id, successor_id FROM memory_retirements WHERE change_id = ${id}`,
+    ]);
+  const { outdated, ...plan } = await supersede(shards, scope, held, wanted);
   const released = held.map((memory): Move => {
     const superseded_by = outdated.get(memory.id);
     return { memory, to: superseded_by ? "superseded" : "active", superseded_by };
@@ -58,9 +61,11 @@ export function approveChange(
   caller: KeyCaller,
   { requester, id, edits }: { requester: Requester; id: string; edits: Partial<DraftSkill> | undefined },
 ): Promise<Result<null>> {
-  const { db } = services;
+  const { shards } = services;
   return untilCommitted(async () => {
-    const change = await db.first<ChangeRow>(sql`${selectChanges(requester)} AND c.id = ${id}`);
+    const change = await (await holderOf(shards, requester, sql`memory_changes`, id)).first<ChangeRow>(
+      sql`${selectChanges(requester)} AND c.id = ${id}`,
+    );
     if (!change) return fail("not_found", "There is no such change.");
     if (change.status === "applied") return ok(null);
     if (change.status !== "pending")
@@ -79,6 +84,6 @@ export function approveChange(
       sql`DELETE FROM memory_retirements WHERE change_id = ${id}`,
     ];
     const plan = { scope: scopeIn(change), change_id: id, revision: change.revision, log };
-    return (await commit(db, { ...plan, ...(await releaseHeld(db, plan.scope, id)) })) ? ok(null) : null;
+    return (await commit(shards, { ...plan, ...(await releaseHeld(shards, plan.scope, id)) })) ? ok(null) : null;
   });
 }

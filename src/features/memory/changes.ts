@@ -1,15 +1,17 @@
 // Reading the log of changes.
 import { z } from "zod";
 import { anyOf } from "../../lib/db/any-of.ts";
-import { type Database, type Statement, sql, when } from "../../lib/db/database.ts";
-import { type Page, type PageRequest, toPage } from "../../lib/page.ts";
+import { type Statement, sql, when } from "../../lib/db/database.ts";
+import { logOfAll, type PartialPage } from "../../lib/db/merge.ts";
+import type { Shards } from "../../lib/db/shards.ts";
+import { type PageRequest, toPage } from "../../lib/page.ts";
 import { isoTime } from "../../lib/time.ts";
 import { type Dropped, droppedSchema } from "./learning/extract.ts";
 import { type DraftSkill, draftSkillSchema } from "./learning/procedures.ts";
 import { type Located, selectMemories, viewOf } from "./read.ts";
 import { CHANGE_KINDS, CHANGE_STATUSES } from "./store/commit.ts";
 import { memorySchema } from "./store/memory.ts";
-import { type Requester, type ScopeColumns, visibleTo } from "./store/scope.ts";
+import { holderOf, type Requester, type ScopeColumns, visibleTo } from "./store/scope.ts";
 
 /** Of each list in one change. `GET /v1/memories?change_id=` pages through more. */
 const SHOWN = 500;
@@ -79,22 +81,26 @@ function changeView({ seq: _, scope_id: _id, tenant: _tenant, revision: _revisio
 
 /** Newest first. Without a scope it lists the whole tenant's, as a reviewer's queue. */
 export async function listChanges(
-  db: Database,
+  shards: Shards,
   requester: Pick<Requester, "tenant" | "scope">,
   filter: PageRequest & Partial<Pick<ChangeView, "status" | "kind" | "task_id">>,
-): Promise<Page<ChangeView>> {
+): Promise<PartialPage<ChangeView>> {
   const { status, kind, task_id = null, limit, cursor } = filter;
   const whose = requester.scope ? sql`scope_id = ${requester.scope.id}` : sql`tenant = ${requester.tenant}`;
   // The page is chosen first, so that only its changes have their memories counted. The plus keeps to the task's index.
-  const rows = await db.all<ChangeRow>(sql`${selectChanges(requester)} AND c.seq IN (
+  const below = (seq: string | number | undefined): Statement => sql`${selectChanges(requester)} AND c.seq IN (
     SELECT seq FROM memory_changes WHERE ${when(task_id, sql`task_id = ${task_id} AND +`)}${whose}
     AND status ${anyOf(changeSchema.shape.status.options, status)} AND kind ${anyOf(CHANGE_KINDS, kind)}
-    ${when(cursor, sql`AND seq < ${cursor?.[0] ?? 0}`)} ORDER BY seq DESC LIMIT ${limit + 1}) ORDER BY c.seq DESC`);
+    ${when(seq !== undefined, sql`AND seq < ${seq ?? 0}`)} ORDER BY seq DESC LIMIT ${limit + 1}) ORDER BY c.seq DESC`;
+  if (!requester.scope) return logOfAll(shards, below, filter, changeView);
+  const rows = await shards.at(requester.scope.id).all<ChangeRow>(below(cursor?.[0]));
   return toPage(rows, limit, ({ seq }) => [seq], changeView);
 }
 
-export async function getChange(db: Database, requester: Requester, id: string): Promise<FullChange | undefined> {
-  const [[row], added, retired] = await db.batch<[ChangeRow, Located, Located]>([
+export async function getChange(shards: Shards, requester: Requester, id: string): Promise<FullChange | undefined> {
+  const [[row], added, retired] = await (await holderOf(shards, requester, sql`memory_changes`, id)).batch<
+    [ChangeRow, Located, Located]
+  >([
     sql`${selectChanges(requester)} AND c.id = ${id}`,
     sql`${selectMemories(requester)} AND m.change_id = ${id} ORDER BY m.seq LIMIT ${SHOWN}`,
     sql`${selectMemories(requester)} AND m.id IN (SELECT memory_id FROM memory_retirements WHERE change_id = ${id})

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { type Database, type Statement, sql } from "../../lib/db/database.ts";
+import { type Statement, sql } from "../../lib/db/database.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import { type Page, type PageRequest, toPage } from "../../lib/page.ts";
 import { fail, ok, type Result } from "../../lib/result.ts";
 import { isoTime } from "../../lib/time.ts";
@@ -30,17 +31,16 @@ export function selectChunks(scope: MemoryScope, name: string): Statement {
 
 /** Replaces the document's chunks, unless they are the same. With no chunks it is archived. */
 function replaceChunks(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   name: string,
   chunks: Chunk[],
   key_id: string,
 ): Promise<Result<DocumentView>> {
   return untilCommitted(async () => {
-    const [[read], old] = await db.batch<[{ revision: number }, Memory]>([
-      selectRevision(scope),
-      selectChunks(scope, name),
-    ]);
+    const [[read], old] = await shards
+      .at(scope.id)
+      .batch<[{ revision: number }, Memory]>([selectRevision(scope), selectChunks(scope, name)]);
     const added = chunks.map(({ text, page }, position) =>
       draft({ kind: "document", text, document: name, position, metadata: JSON.stringify({ page }) }),
     );
@@ -62,14 +62,14 @@ function replaceChunks(
       byText.has(text) ? [{ from: byText.get(text) as string, to: id }] : [],
     );
     const plan = { scope, change_id, ...read, added, ...retire(old, added[0]?.id), log, settled: true };
-    return (await commit(db, { ...plan, whileBothIndexed: inheritVectors(unchanged) }))
+    return (await commit(shards, { ...plan, whileBothIndexed: inheritVectors(unchanged) }))
       ? reply({ change_id, created_at: Date.now() })
       : null;
   });
 }
 
 export async function putDocument(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   name: string,
   { parts }: DocumentText,
@@ -78,7 +78,7 @@ export async function putDocument(
   const chunks = splitDocument(parts);
   if (chunks.length === 0)
     return fail("invalid_request", "The document is empty. Send its text as the body, or DELETE it.");
-  if (chunks.length <= MAX_CHUNKS) return replaceChunks(db, scope, name, chunks, key_id);
+  if (chunks.length <= MAX_CHUNKS) return replaceChunks(shards, scope, name, chunks, key_id);
   return fail(
     "body_too_large",
     `The document makes ${chunks.length} chunks, and the limit is ${MAX_CHUNKS}. Put it as several.`,
@@ -86,20 +86,20 @@ export async function putDocument(
 }
 
 export function deleteDocument(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   name: string,
   key_id: string,
 ): Promise<Result<DocumentView>> {
-  return replaceChunks(db, scope, name, [], key_id);
+  return replaceChunks(shards, scope, name, [], key_id);
 }
 
 export async function listDocuments(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   { limit, cursor }: PageRequest,
 ): Promise<Page<DocumentView>> {
-  const rows = await db.all<DocumentRow>(sql`
+  const rows = await shards.at(scope.id).all<DocumentRow>(sql`
     SELECT document AS name, count(*) AS chunks, change_id, created_at FROM memories INDEXED BY memories_by_document
     WHERE scope_id = ${scope.id} AND document > ${cursor?.[0] ?? ""} AND status = 'active'
     GROUP BY document ORDER BY document LIMIT ${limit + 1}`);

@@ -1,13 +1,13 @@
 import type { Recorded } from "../../core/journal/events.ts";
 import { memoryWrite } from "../../core/journal/pinned.ts";
-import { stateAt } from "../../core/journal/reader.ts";
+import { type JournalReader, stateAt } from "../../core/journal/reader.ts";
 import { definitionsOf, type TaskState } from "../../core/journal/state.ts";
 import type { TaskContext } from "../../runtime/ports/context.ts";
 import { defineJob, type JobKind, keyAfter, type QueuedJob } from "../../runtime/ports/jobs.ts";
 import { gather } from "./flush-input.ts";
 import { limitedModels } from "./flush-limits.ts";
 import type { FinishedRun, Learned } from "./learning/extract.ts";
-import { changeIdOf, flushedBy, learn, OVER_LIMIT, save } from "./learning/flush.ts";
+import { changeIdOf, flushedBy, learn, OVER_LIMIT, save, scopeWritten } from "./learning/flush.ts";
 
 const LANE = "memory";
 /** Each wait for the scope's lease is longer than the last, so a crowd makes few D1 calls. */
@@ -59,7 +59,9 @@ async function runOf(context: TaskContext, { run, seq, during }: Job, cause: Rec
   const policy = { agent, write, write_pool: memory.write_pool, is_child: Boolean(lineage) };
   const first = during?.from_seq ?? (cause.type === "run.completed" ? cause.from_seq : 1);
   // The log says which compactions were flushed, so this flush takes over from one that was given up.
-  const before = state.context.summary ? await flushedBy(services.db, state.task) : undefined;
+  const before = state.context.summary
+    ? await flushedBy(services.shards, { task_id, tenant, user, ...policy })
+    : undefined;
   const whose = { tenant, task_id, run };
   const wasFlushed = (compaction: number): boolean =>
     Boolean(before?.changes.has(changeIdOf({ ...whose, compaction })));
@@ -69,6 +71,7 @@ async function runOf(context: TaskContext, { run, seq, during }: Job, cause: Rec
     ...gather(context, first, seq, wasFlushed),
     user,
     at: cause.at,
+    created_at: state.created_at,
     compaction: during && seq,
     summarised: before && { since: state.created_at, learned: before.learned },
   };
@@ -94,14 +97,14 @@ async function flush(job: Job, current: TaskContext): Promise<QueuedJob[]> {
 
   let { dropped } = job;
   if (!facts) {
-    const learned = await learn(services.db, run, models);
+    const learned = await learn(services.shards, run, models);
     if (!learned.ok && learned.problem.code === OVER_LIMIT) return [];
     if (!learned.ok) throw new Error(learned.problem.message);
     // They are stored with the job, so that no wait, failure or reset pays for them again.
     if (learned.value.facts.length > 0) return goOn(learned.value);
     dropped = learned.value.dropped;
   }
-  const saved = await save(services.db, run, { facts: facts ?? [], dropped }, models);
+  const saved = await save(services.shards, run, { facts: facts ?? [], dropped }, models);
   if (!saved.ok) throw new Error(saved.problem.message);
   if (saved.value !== "wait") return [];
   const wait = Math.min(WAIT.most_ms, WAIT.first_ms * WAIT.growth ** waits) * (0.5 + clock.random());
@@ -134,3 +137,11 @@ export const compactionFlushJob: JobKind<Job> = defineJob<Job>({
     },
   ...terms,
 });
+
+/** The scopes that any run of the task may have written to. */
+export function scopesWritten({ task }: TaskState, journal: JournalReader): string[] {
+  return [...journal.ofType(["run.started", "run.resumed"])].flatMap(({ definitions }) => {
+    const memory = definitions?.agent?.memory;
+    return (memory && memory.write !== "off" && scopeWritten({ ...task, write_pool: memory.write_pool })?.id) || [];
+  });
+}

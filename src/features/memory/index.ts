@@ -1,8 +1,9 @@
 import { z } from "zod";
+import { sql } from "../../lib/db/database.ts";
 import type { Feature } from "../../runtime/ports/feature.ts";
 import { memoryBackup } from "./backup/index.ts";
 import { changeSchema, listChanges } from "./changes.ts";
-import { compactionFlushJob, flushJob } from "./flush-job.ts";
+import { compactionFlushJob, flushJob, scopesWritten } from "./flush-job.ts";
 import { consolidation } from "./learning/consolidate.ts";
 import { holdOldFlushes } from "./old-flushes.ts";
 import { listMemories } from "./read.ts";
@@ -31,25 +32,30 @@ export const memory: Feature = {
   jobs: [flushJob, compactionFlushJob],
   cron: [
     { name: "old flushes", calls: 20, run: holdOldFlushes },
-    { name: "memory index", calls: 8, run: rebuildIndex },
-    { name: "restored memories", calls: 6, run: forgetAbsentTasks },
+    { name: "memory index", calls: 8, isSpread: true, run: (_services, db) => rebuildIndex(db) },
+    { name: "restored memories", calls: 6, isSpread: true, run: forgetAbsentTasks },
     embeddings,
     consolidation,
   ],
   userData: {
     profile: {
       schema: profileSchema.nullable(),
-      read: async ({ db }, { tenant, user }) => (await readProfile(db, tenant, { user })) ?? null,
+      read: async ({ shards }, { tenant, user }) => (await readProfile(shards, tenant, { user })) ?? null,
     },
     memories: {
       schema: z.array(memorySchema),
-      list: ({ db }, { tenant, user }, page) => listMemories(db, userScope(tenant, user), { ...page, status: "all" }),
+      list: ({ shards }, { tenant, user }, page) =>
+        listMemories(shards, userScope(tenant, user), { ...page, status: "all" }),
     },
     changes: {
       schema: z.array(changeSchema),
-      list: ({ db }, { tenant, user }, page) => listChanges(db, { tenant, scope: userScope(tenant, user) }, page),
+      list: ({ shards }, { tenant, user }, page) =>
+        listChanges(shards, { tenant, scope: userScope(tenant, user) }, page),
     },
   },
+  hasKey: (key) =>
+    sql`EXISTS (SELECT 1 FROM memory_scopes WHERE id = ${key}) OR EXISTS (SELECT 1 FROM user_erasures WHERE scope_id = ${key})`,
+  keysOf: scopesWritten,
   // A user's memories are too many for one batch, so privacy/erasure.ts deletes them in rounds.
   eraseTask: (id) => forgetTask(id),
 };

@@ -1,7 +1,8 @@
 // The data half of the migration `memory-2`. Version 1 let any task without a user write to a pool, and kept a child's
 // text as the user's turns. It runs in the cron, since it has no bound in size, and since objects of the old version go
 // on writing for minutes after a deploy. Search hides a pool's part of it from the start.
-import { type Database, sql } from "../../lib/db/database.ts";
+import { sql } from "../../lib/db/database.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import { commit, type Move } from "./store/commit.ts";
 import { type Memory, oneOf } from "./store/memory.ts";
 import { UNINVITED } from "./store/origin.ts";
@@ -31,7 +32,8 @@ function moveOf(memory: Found): Move[] {
 }
 
 /** False when there is no more to do. */
-async function holdSome(db: Database): Promise<boolean> {
+async function holdSome(shards: Shards): Promise<boolean> {
+  const db = shards.main;
   const newest = sql`coalesce((SELECT max(seq) FROM memories), 0)`;
   const [moved, [first]] = await db.batch<[{ is_behind: number }, ScopeColumns & { revision: number }]>([
     sql`INSERT INTO bookmarks
@@ -54,11 +56,11 @@ async function holdSome(db: Database): Promise<boolean> {
     sql`UPDATE memory_changes SET status = 'pending'
       WHERE status = 'applied' AND id IN (SELECT change_id FROM memories WHERE id IN ${oneOf(held)})`,
   ];
-  await commit(db, { scope: scopeIn(first), change_id: "", revision: first.revision, moves, log, settled: true });
+  await commit(shards, { scope: scopeIn(first), change_id: "", revision: first.revision, moves, log, settled: true });
   return true;
 }
 
 /** For the cron: archives those turns, puts those facts up for review, and restores what they superseded. */
-export async function holdOldFlushes({ db }: { db: Database }): Promise<void> {
-  for (let round = 0; round < ROUNDS; round++) if (!(await holdSome(db))) return;
+export async function holdOldFlushes({ shards }: { shards: Shards }): Promise<void> {
+  for (let round = 0; round < ROUNDS; round++) if (!(await holdSome(shards))) return;
 }

@@ -1,7 +1,8 @@
 import type { HelperModels } from "../../adapters/models/helper-models.ts";
 import type { HalfLife } from "../../definitions/schemas/fields.ts";
 import { anyOf } from "../../lib/db/any-of.ts";
-import { type Database, type Statement, sql, when } from "../../lib/db/database.ts";
+import { type Statement, sql, when } from "../../lib/db/database.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import { type Page, type PageRequest, toPage } from "../../lib/page.ts";
 import type { ScoreParts } from "./search/ranking.ts";
 import { queryText } from "./search/recall.ts";
@@ -16,7 +17,7 @@ import {
   type Status,
   statusSchema,
 } from "./store/memory.ts";
-import { type MemoryScope, type Requester, type ScopeColumns, visibleTo } from "./store/scope.ts";
+import { holderOf, type MemoryScope, type Requester, type ScopeColumns, visibleTo } from "./store/scope.ts";
 
 const MAX_HISTORY = 200;
 const MIN_DEPTH = 48;
@@ -33,8 +34,10 @@ export function viewOf(row: Located): MemoryView {
   return memoryView(row, row);
 }
 
-export async function getMemory(db: Database, requester: Requester, id: string): Promise<MemoryView | undefined> {
-  const row = await db.first<Located>(sql`${selectMemories(requester)} AND m.id = ${id}`);
+export async function getMemory(shards: Shards, requester: Requester, id: string): Promise<MemoryView | undefined> {
+  const row = await (await holderOf(shards, requester, sql`memories`, id)).first<Located>(
+    sql`${selectMemories(requester)} AND m.id = ${id}`,
+  );
   return row && viewOf(row);
 }
 
@@ -47,12 +50,18 @@ export interface MemoryFilter extends PageRequest {
 }
 
 /** Newest first. Profiles have their own route, and are listed only when asked for or with `all`. */
-export async function listMemories(db: Database, scope: MemoryScope, filter: MemoryFilter): Promise<Page<MemoryView>> {
+export async function listMemories(
+  shards: Shards,
+  scope: MemoryScope,
+  filter: MemoryFilter,
+): Promise<Page<MemoryView>> {
   const { status, kind, task_id = null, document = null, change_id = null, limit, cursor } = filter;
   const kinds = kindSchema.options.filter((each) => status === "all" || each !== "profile");
   // The planner would walk the whole scope by time to find a rare status. The plus keeps it to a narrower index.
   const source = task_id || change_id ? sql`WHERE +` : document ? sql`WHERE` : sql`INDEXED BY memories_by_scope WHERE`;
-  const rows = await db.all<Located>(sql`${selectMemories({ tenant: scope.tenant, scope })} AND m.seq IN (
+  const rows = await shards
+    .at(scope.id)
+    .all<Located>(sql`${selectMemories({ tenant: scope.tenant, scope })} AND m.seq IN (
     SELECT seq FROM memories ${source} scope_id = ${scope.id}
     AND status ${anyOf(statusSchema.options, status === "all" ? null : status)} AND kind ${anyOf(kinds, kind)}
     ${when(task_id, sql`AND task_id = ${task_id}`)} ${when(document, sql`AND document = ${document}`)}
@@ -65,8 +74,8 @@ export async function listMemories(db: Database, scope: MemoryScope, filter: Mem
  * The memory with all that it replaced and all that replaced it, reverted versions included, newest first. The
  * turns that left with a fact are not versions of it.
  */
-export async function historyOf(db: Database, requester: Requester, id: string): Promise<MemoryView[] | undefined> {
-  const rows = await db.all<Located>(sql`
+export async function historyOf(shards: Shards, requester: Requester, id: string): Promise<MemoryView[] | undefined> {
+  const rows = await (await holderOf(shards, requester, sql`memories`, id)).all<Located>(sql`
     WITH RECURSIVE
       later(id) AS (SELECT ${id} UNION SELECT successor_id FROM later JOIN memory_retirements ON memory_id = id LIMIT ${MAX_HISTORY}),
       line(id) AS (
@@ -78,7 +87,7 @@ export async function historyOf(db: Database, requester: Requester, id: string):
 }
 
 export async function searchMemories(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   { query, limit, half_life_days: halfLife }: { query: string; limit: number; half_life_days?: HalfLife },
   { embed, rerank }: Partial<HelperModels>,
@@ -86,7 +95,13 @@ export async function searchMemories(
   const vector = (await embed?.run([queryText(query)]))?.[0] ?? null;
   const model = embed && vector ? embed.model : null;
   const depth = Math.max(MIN_DEPTH, limit);
-  const [hits = []] = await search(db, { scopes: [scope], queries: [{ text: query, vector }], model, depth, halfLife });
+  const [hits = []] = await search(shards, {
+    scopes: [scope],
+    queries: [{ text: query, vector }],
+    model,
+    depth,
+    halfLife,
+  });
   return (await reranked(hits, query, rerank))
     .slice(0, limit)
     .map(({ memory, score, parts }) => ({ ...memoryView(memory, scope), score, score_parts: parts }));

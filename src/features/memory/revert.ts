@@ -1,13 +1,14 @@
 import type { KeyCaller } from "../../adapters/access/caller.ts";
 import { archive } from "../../adapters/catalog/store.ts";
-import { type Database, type Statement, sql } from "../../lib/db/database.ts";
+import { type Statement, sql } from "../../lib/db/database.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import { fail, ok, type Result } from "../../lib/result.ts";
 import { type ChangeRow, selectChanges, skillIn } from "./changes.ts";
 import { selectChunks } from "./documents.ts";
 import { commit, type Move, untilCommitted } from "./store/commit.ts";
 import { type Memory, STATEMENT_KINDS } from "./store/memory.ts";
 import { selectActiveProfile } from "./store/profile.ts";
-import { type MemoryScope, type Requester, scopeIn } from "./store/scope.ts";
+import { holderOf, type MemoryScope, type Requester, scopeIn } from "./store/scope.ts";
 import { type Removal, withdraw } from "./store/withdraw.ts";
 
 /** What the change added, and the summaries made from any of it since, which would go on saying it. */
@@ -41,13 +42,13 @@ function movesOf(undone: readonly Memory[], replaced: readonly Memory[]): Move[]
 }
 
 /** A document or a profile has one active version, so an old one does not come back beside a newer. */
-async function behindNewer(db: Database, scope: MemoryScope, moves: Move[]): Promise<Move[]> {
+async function behindNewer(shards: Shards, scope: MemoryScope, moves: Move[]): Promise<Move[]> {
   const isSingle = ({ memory, to }: Move): boolean => to === "active" && ["document", "profile"].includes(memory.kind);
   const document = moves.find(isSingle)?.memory.document;
   if (document === undefined) return moves;
-  const active = await db.first<Memory>(
-    sql`${document === null ? selectActiveProfile(scope) : selectChunks(scope, document)} LIMIT 1`,
-  );
+  const active = await shards
+    .at(scope.id)
+    .first<Memory>(sql`${document === null ? selectActiveProfile(scope) : selectChunks(scope, document)} LIMIT 1`);
   if (!active || moves.some(({ memory }) => memory.id === active.id)) return moves;
   return moves.map((move) => (isSingle(move) ? { ...move, to: "superseded", superseded_by: active.id } : move));
 }
@@ -67,12 +68,14 @@ function removalsOf(change: ChangeRow, undone: readonly Memory[], moves: readonl
 
 /** Undoes a change, stops and undoes a running one, or rejects a pending one. */
 export function revertChange(
-  db: Database,
+  shards: Shards,
   caller: KeyCaller,
   { requester, id }: { requester: Requester; id: string },
 ): Promise<Result<null>> {
   return untilCommitted(async () => {
-    const [[change], undone, replaced] = await db.batch<[ChangeRow, Memory, Memory]>([
+    const [[change], undone, replaced] = await (await holderOf(shards, requester, sql`memory_changes`, id)).batch<
+      [ChangeRow, Memory, Memory]
+    >([
       sql`${selectChanges(requester)} AND c.id = ${id}`,
       sql`SELECT * FROM memories WHERE id IN ${undoneBy(id)}`,
       sql`SELECT * FROM memories WHERE superseded_by IN ${undoneBy(id)} UNION ALL
@@ -86,7 +89,7 @@ export function revertChange(
       return fail("forbidden", "Reverting a change that has been applied needs the scope manage.");
     }
     const skill = isPending ? null : skillIn(change);
-    if (skill) await archive(db, { tenant: requester.tenant, kind: "skills", name: skill.name });
+    if (skill) await archive(shards.main, { tenant: requester.tenant, kind: "skills", name: skill.name });
 
     const scope = scopeIn(change);
     const log = [
@@ -94,13 +97,13 @@ export function revertChange(
         reverted_by = ${requester.key_id} WHERE id = ${id}`,
       sql`UPDATE memory_scopes SET consolidation_id = NULL, consolidate_at = NULL WHERE id = ${scope.id} AND consolidation_id = ${id}`,
     ];
-    const handled = await behindNewer(db, scope, movesOf(undone, replaced));
+    const handled = await behindNewer(shards, scope, movesOf(undone, replaced));
     const removals = removalsOf(change, undone, handled);
-    const plan = await withdraw(db, scope, removals, { handled, isTasks: change.kind === "flush" });
+    const plan = await withdraw(shards, scope, removals, { handled, isTasks: change.kind === "flush" });
     const moves = [...handled, ...plan.moves];
     // A consolidation that was not wanted must not bring on the next one.
     const settled = (isPending && plan.added.length === 0) || change.kind === "consolidation";
-    return (await commit(db, { scope, change_id: id, revision: change.revision, ...plan, moves, log, settled }))
+    return (await commit(shards, { scope, change_id: id, revision: change.revision, ...plan, moves, log, settled }))
       ? ok(null)
       : null;
   });

@@ -7,7 +7,7 @@ import { paragraphs, tagged } from "../../core/prompt/markup.ts";
 import { commonLevel } from "../../core/prompt/summary.ts";
 import type { AgentDefinition } from "../../definitions/schemas/agent.ts";
 import { ends } from "../../lib/clip.ts";
-import type { Database } from "../../lib/db/database.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import type { Reader } from "../../lib/read-ahead.ts";
 import { estimateTokens } from "../../lib/text.ts";
 import { helperModels } from "../../runtime/effects/helper-models.ts";
@@ -16,7 +16,7 @@ import type { Services } from "../../runtime/ports/services.ts";
 import { queryText, recall, selectStanding } from "./search/recall.ts";
 import { scanFor } from "./search/search.ts";
 import { profileTexts } from "./store/profile.ts";
-import { type MemoryScope, scopesOf } from "./store/scope.ts";
+import { type MemoryScope, readScopes, scopesOf } from "./store/scope.ts";
 
 /** Recall never takes more than this share of the context, whatever `memory.max_tokens` says. */
 const MAX_SHARE = 0.1;
@@ -46,7 +46,7 @@ export async function recallFor(
   if (!scope || !query.trim()) return [];
   const { embed, rerank } = helperModels(context, false, signal);
   const [vector] = (await embed?.run([queryText(query)])) ?? [];
-  return recall(services.db, {
+  return recall(services.shards, {
     timezone: timezoneOf(state),
     tenant: state.task.tenant,
     ...scope,
@@ -60,23 +60,30 @@ export async function recallFor(
   });
 }
 
-function readProfiles(db: Database, scopes: MemoryScope[], read: Reader): ReturnType<typeof profileTexts> {
-  return read(JSON.stringify(["profiles", scopes]), () => profileTexts(db, scopes));
+function readProfiles(shards: Shards, scopes: MemoryScope[], read: Reader): ReturnType<typeof profileTexts> {
+  return read(JSON.stringify(["profiles", scopes]), () => profileTexts(shards, scopes));
+}
+
+/** Where what a task was shown may be from, even if it recalls no more. */
+function scopesShown({ tenant, user }: TaskInfo, { memory }: AgentDefinition): MemoryScope[] {
+  return scopesOf({ tenant, user, pools: memory.pools });
 }
 
 /** An answer that was read ahead lacks what has been recalled since, which was read later still. */
-function readWithdrawn(db: Database, shown: Recalled[], read: Reader): Promise<string[]> {
+function readWithdrawn(shards: Shards, scopes: MemoryScope[], shown: Recalled[], read: Reader): Promise<string[]> {
   return read("withdrawn", async () => {
     const ids = shown.map(({ id }) => id);
     const standing = new Set(
-      (ids.length > 0 ? await db.all<{ id: string }>(selectStanding(ids)) : []).map(({ id }) => id),
+      (ids.length > 0 ? await readScopes<{ id: string }>(shards, scopes, () => selectStanding(ids)) : []).map(
+        ({ id }) => id,
+      ),
     );
     return ids.filter((id) => !standing.has(id));
   });
 }
 
 export function readMemoryAhead(
-  { db }: Services,
+  { shards }: Services,
   { task, definitions, message, state }: Arrival,
   start: Reader,
 ): Promise<unknown> {
@@ -85,11 +92,11 @@ export function readMemoryAhead(
   const exclude = { ids: state?.recalled.map(({ id }) => id) ?? [], task_id: task.id };
   const model = definitions.models.embedding?.model ?? null;
   return Promise.all([
-    readWithdrawn(db, state?.shown_memories ?? [], start),
-    from && readProfiles(db, scopes, start),
+    readWithdrawn(shards, scopesShown(task, definitions.agent), state?.shown_memories ?? [], start),
+    from && readProfiles(shards, scopes, start),
     from &&
       message &&
-      scanFor(db, { scopes, queries: [{ text: message, vector: null }], model, depth: 0, exclude, read: start }),
+      scanFor(shards, { scopes, queries: [{ text: message, vector: null }], model, depth: 0, exclude, read: start }),
   ]);
 }
 
@@ -100,7 +107,7 @@ export async function profilesFor({ state, services, read }: ToolContext, endpoi
   const { agent } = definitionsOf(state);
   const from = recallScope(state.task, agent);
   if (!from) return {};
-  const found = await readProfiles(services.db, scopesOf({ tenant: state.task.tenant, ...from }), read);
+  const found = await readProfiles(services.shards, scopesOf({ tenant: state.task.tenant, ...from }), read);
   const room = Math.floor(PROFILE_SHARE * Math.min(agent.context.max_tokens, usableWindow(endpoint.context_window)));
   const own = found.find(({ pool }) => pool === null);
   const shared = found.filter(({ pool }) => pool !== null);
@@ -127,7 +134,7 @@ export async function withdrawnFrom(context: ToolContext): Promise<{ memories: R
   const held = (["pool_profiles", "profile"] as const).filter((part) => prefix[part]);
   const shown = state.shown_memories;
   const [gone, current] = await Promise.all([
-    readWithdrawn(services.db, shown, context.read),
+    readWithdrawn(services.shards, scopesShown(state.task, definitionsOf(state).agent), shown, context.read),
     held.length > 0 ? profilesFor(context, prefix.endpoint) : undefined,
   ]);
   return {

@@ -1,6 +1,8 @@
+import type { Shards } from "../../lib/db/shards.ts";
+import { holderOf } from "./store/scope.ts";
 // What a person or a backend does to single memories.
 
-import { type Database, sql } from "../../lib/db/database.ts";
+import { sql } from "../../lib/db/database.ts";
 import { digest } from "../../lib/hash.ts";
 import type { JsonObject } from "../../lib/json.ts";
 import { type Failure, fail, ok, type Result } from "../../lib/result.ts";
@@ -25,7 +27,7 @@ function columnsOf({ at, metadata, ...plain }: Partial<Item>): Partial<Draft> {
 }
 
 export async function addMemories(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   items: readonly Item[],
   { key_id, idempotencyKey }: { key_id: string; idempotencyKey: string | undefined },
@@ -34,12 +36,14 @@ export async function addMemories(
   const request = idempotencyKey === undefined ? undefined : digest(items);
   const added = items.map((item) => draft({ ...columnsOf(item), text: item.text, kind: item.kind }));
   const log = [logChange(scope, { id, kind: "add", created_by: key_id, digest: request })];
-  await commit(db, { scope, change_id: id, provided: notLogged(id), added, log });
+  await commit(shards, { scope, change_id: id, provided: notLogged(id), added, log });
 
-  const [[change], rows] = await db.batch<[{ digest: string | null }, Located]>([
-    sql`SELECT digest FROM memory_changes WHERE id = ${id}`,
-    sql`${selectMemories({ tenant: scope.tenant, scope })} AND m.change_id = ${id} ORDER BY m.seq`,
-  ]);
+  const [[change], rows] = await shards
+    .at(scope.id)
+    .batch<[{ digest: string | null }, Located]>([
+      sql`SELECT digest FROM memory_changes WHERE id = ${id}`,
+      sql`${selectMemories({ tenant: scope.tenant, scope })} AND m.change_id = ${id} ORDER BY m.seq`,
+    ]);
   if (!change || rows.length === 0) return busy();
   if (change.digest === (request ?? null)) return ok({ change_id: id, data: rows.map(viewOf) });
   return fail(
@@ -63,13 +67,15 @@ function whyFixed({ id, kind, status, superseded_by, document, change_id, pool, 
 
 /** Supersedes the memory with an edited copy, or archives it when there is no edit. Gives the one or the other. */
 export function changeMemory(
-  db: Database,
+  shards: Shards,
   requester: Requester,
   id: string,
   edit: Partial<Item> | null,
 ): Promise<Result<MemoryView>> {
   return untilCommitted(async () => {
-    const [[read], [old]] = await db.batch<[{ revision: number }, Located]>([
+    const [[read], [old]] = await (await holderOf(shards, requester, sql`memories`, id)).batch<
+      [{ revision: number }, Located]
+    >([
       sql`SELECT revision FROM memory_scopes WHERE id = (SELECT scope_id FROM memories WHERE id = ${id})`,
       sql`${selectMemories(requester)} AND m.id = ${id}`,
     ]);
@@ -95,11 +101,11 @@ export function changeMemory(
     const [scope, change_id] = [scopeIn(old), newChangeId()];
     const log = [logChange(scope, { id: change_id, kind: next ? "edit" : "archive", created_by: requester.key_id })];
     const plan = isReworded
-      ? await withdraw(db, scope, [{ memory: old, successor: next?.id }])
+      ? await withdraw(shards, scope, [{ memory: old, successor: next?.id }])
       : { added: [], ...retire([old], next?.id) };
     const added = [...(next ? [next] : []), ...plan.added];
-    if (!(await commit(db, { scope, change_id, ...read, ...plan, added, log }))) return null;
-    const changed = await getMemory(db, requester, next?.id ?? id);
+    if (!(await commit(shards, { scope, change_id, ...read, ...plan, added, log }))) return null;
+    const changed = await getMemory(shards, { ...requester, scope }, next?.id ?? id);
     return changed ? ok(changed) : busy();
   });
 }

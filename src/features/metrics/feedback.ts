@@ -28,13 +28,15 @@ export const feedbackJob = defineJob<{ seq: number }>({
       else ended_at = each.at;
     }
     const counters = { ratings: 1, rating_sum: Math.round(event.score * SCALE) };
-    await services.db.batch(
-      writeCounters(
-        state.task,
-        { run: -event.for_run, seq, version, release: releaseOfRun(journal, event.for_run), ended_at },
-        counters,
-        event.at,
-      ),
-    );
+    await services.shards
+      .of(state.task)
+      .batch(
+        writeCounters(
+          state.task,
+          { run: -event.for_run, seq, version, release: releaseOfRun(journal, event.for_run), ended_at },
+          counters,
+          event.at,
+        ),
+      );
   },
 });

@@ -1,3 +1,4 @@
+import type { Shards } from "../../lib/db/shards.ts";
 // The metrics of live traffic, from one row for each day, agent or workflow, and version.
 
 import { z } from "zod";
@@ -5,7 +6,7 @@ import { SIDES } from "../../core/run/release.ts";
 import type { BrokenRule } from "../../definitions/api/events.ts";
 import { liveMetricsSchema, periodSchema, spotTotalsSchema } from "../../definitions/api/metrics.ts";
 import { addUp, type Counters } from "../../lib/db/counters.ts";
-import { type Database, sql } from "../../lib/db/database.ts";
+import { sql } from "../../lib/db/database.ts";
 import { invalid, ok, type Result } from "../../lib/result.ts";
 import { DAY_MS, isoDay, isoTime } from "../../lib/time.ts";
 import { labelled, metricsFrom } from "./counters.ts";
@@ -135,24 +136,32 @@ function spotChecksOf(rows: TotalsRow[]): Metrics["spot_checks"] {
 }
 
 export async function readTotals(
-  db: Database,
+  shards: Shards,
   tenant: string,
   filter: MetricsFilter,
 ): Promise<Result<{ rows: TotalsRow[]; period: z.infer<typeof periodSchema> }>> {
   const [first, last] = [isoDay(filter.since), isoDay(filter.until)];
-  const rows = await db.all<TotalsRow>(sql`
+  const parts = await shards.gather<TotalsRow>(sql`
     SELECT day, subject, version, is_child, counters FROM run_totals
-    WHERE tenant = ${tenant} AND day BETWEEN ${first} AND ${last} AND coalesce(counters ->> 'runs', counters ->> 'refused')
+    WHERE tenant = ${tenant} AND day BETWEEN ${first} AND ${last} AND counters != '{}'
     ${ofSubject(filter)} LIMIT ${MAX_ROWS + 1}`);
-  if (rows.length > MAX_ROWS) {
+  const groups = Map.groupBy(parts, ({ day, subject, version, is_child }) =>
+    [day, subject, version, is_child].join(" "),
+  );
+  if (groups.size > MAX_ROWS) {
     const message = `From ${first} to ${last} there are over ${MAX_ROWS} groups. Ask for fewer days, or name an agent`;
     return invalid([{ path: "since", message }]);
   }
+  // A run's spot checks may be counted in another database than the run.
+  const rows = [...groups.values()].flatMap((own) => {
+    const counters = addUp(own);
+    return (counters.runs ?? counters.refused) ? { ...(own[0] as TotalsRow), counters: JSON.stringify(counters) } : [];
+  });
   return ok({ rows, period: { since: isoTime(Date.parse(first)), until: isoTime(Date.parse(last) + DAY_MS - 1) } });
 }
 
-export async function liveMetrics(db: Database, tenant: string, filter: MetricsFilter): Promise<Result<Metrics>> {
-  const read = await readTotals(db, tenant, filter);
+export async function liveMetrics(shards: Shards, tenant: string, filter: MetricsFilter): Promise<Result<Metrics>> {
+  const read = await readTotals(shards, tenant, filter);
   if (!read.ok) return read;
   const { rows, period } = read.value;
   const [total, all] = [totalOf(rows, (filter.agent ?? filter.workflow) !== undefined), addUp(rows)];

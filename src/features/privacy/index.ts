@@ -5,8 +5,8 @@ import { pruneTasks } from "./retention.ts";
 
 export const privacy: Feature = {
   cron: [
-    { name: "task erasures", calls: 4, run: continueTaskErasures },
-    { name: "user erasures", calls: 25, run: continueErasures },
-    { name: "retention", calls: 5, run: pruneTasks },
+    { name: "task erasures", calls: 4, rounds: 40, lanes: 1, run: continueTaskErasures },
+    { name: "user erasures", calls: 14, rounds: 100, isSpread: true, run: continueErasures },
+    { name: "retention", calls: 5, rounds: 60, lanes: 1, isSpread: true, run: pruneTasks },
   ],
 };

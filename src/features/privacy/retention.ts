@@ -1,3 +1,4 @@
+import type { Binding } from "../../lib/db/binding.ts";
 // Rows are stored in about the order of their times, so the old ones are found from the table's start, with no index.
 
 import { type Database, sql } from "../../lib/db/database.ts";
@@ -20,7 +21,7 @@ interface OldTask {
 }
 
 /** Old tasks that are still in use gather at the table's start, so each call goes on from a bookmark, round and round. */
-async function nextDue(db: Database, cutoff: number): Promise<OldTask[]> {
+async function nextDue(db: Database, cutoff: number): Promise<{ due: OldTask[]; hasMore: boolean }> {
   const ahead = sql`tasks WHERE rowid > coalesce((SELECT position FROM bookmarks WHERE name = 'retention'), 0) ORDER BY rowid`;
   const rows = await db.all<OldTask>(sql`
     SELECT rowid AS position, id, tenant, seq, created_at, parent_id IS NULL AND status NOT IN ('running', 'waiting')
@@ -28,19 +29,20 @@ async function nextDue(db: Database, cutoff: number): Promise<OldTask[]> {
     FROM ${ahead} LIMIT iif((SELECT created_at FROM ${ahead} LIMIT 1) < ${cutoff}, ${TASKS_LOOKED_AT}, 0)`);
   const due = rows.filter(({ is_due }) => is_due).slice(0, TASKS);
   const last = due[TASKS - 1] ?? rows[TASKS_LOOKED_AT - 1];
+  const hasMore = last !== undefined && last.created_at < cutoff;
   await db.all(
-    last && last.created_at < cutoff
+    hasMore
       ? sql`INSERT OR REPLACE INTO bookmarks VALUES ('retention', ${last.position})`
       : sql`DELETE FROM bookmarks WHERE name = 'retention'`,
   );
-  return due;
+  return { due, hasMore };
 }
 
-/** Erases the tasks that ended long enough ago, each with its children. One that runs or waits is never taken. */
-export async function pruneTasks(services: Services): Promise<void> {
-  const { db, env, settings } = services;
-  if (settings.retention.taskDays === null) return;
-  const old = await nextDue(db, Date.now() - settings.retention.taskDays * DAY_MS);
+/** Erases the tasks that ended long enough ago, each with its children. One that runs or waits is never taken. True if more may be due. */
+export async function pruneTasks(services: Services, db: Binding): Promise<boolean> {
+  const { env, settings } = services;
+  if (settings.retention.taskDays === null) return false;
+  const { due: old, hasMore } = await nextDue(db, Date.now() - settings.retention.taskDays * DAY_MS);
   const [orphans, unfinished]: [string[], TaskAddress[]] = [[], []];
   await Promise.all(
     old.map(({ id, tenant, seq }) =>
@@ -52,6 +54,7 @@ export async function pruneTasks(services: Services): Promise<void> {
       }),
     ),
   );
-  if (unfinished.length > 0) await db.batch(unfinished.map(queueUnfinished));
-  await eraseOrphanedRows(services, orphans);
+  if (unfinished.length > 0) await services.db.batch(unfinished.map((task) => queueUnfinished(task, db.home)));
+  await eraseOrphanedRows(services, db, orphans);
+  return hasMore;
 }

@@ -1,4 +1,5 @@
-import { type Database, type Statement, sql } from "../../lib/db/database.ts";
+import { type Statement, sql } from "../../lib/db/database.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import { NOT_BEING_ERASED } from "../../runtime/store/task-erasures.ts";
 
 export const MAX_FOUND = 20;
@@ -28,12 +29,14 @@ function namesIn(rows: Statement, letters: string[][]): Statement {
 }
 
 /** Users who have a task or a memory, and whose name starts with `prefix` in any case. */
-export async function findUsers(db: Database, tenant: string, prefix: string): Promise<{ user: string }[]> {
+export async function findUsers(shards: Shards, tenant: string, prefix: string): Promise<{ user: string }[]> {
   const letters = Array.from(prefix, (letter) => [...new Set([letter, letter.toLowerCase(), letter.toUpperCase()])]);
-  const found = await db.batch<[{ user: string }, { user: string }]>([
-    namesIn(sql`tasks INDEXED BY tasks_by_user WHERE tenant = ${tenant} AND id ${NOT_BEING_ERASED}`, letters),
-    namesIn(sql`memory_scopes INDEXED BY memory_scopes_by_user WHERE tenant = ${tenant}`, letters),
-  ]);
-  const names = [...new Set(found.flat().map(({ user }) => user))].sort();
+  const found = await shards.each((db) =>
+    db.batch<[{ user: string }, { user: string }]>([
+      namesIn(sql`tasks INDEXED BY tasks_by_user WHERE tenant = ${tenant} AND id ${NOT_BEING_ERASED}`, letters),
+      namesIn(sql`memory_scopes INDEXED BY memory_scopes_by_user WHERE tenant = ${tenant}`, letters),
+    ]),
+  );
+  const names = [...new Set(found.flat(2).map(({ user }) => user))].sort();
   return names.slice(0, MAX_FOUND).map((user) => ({ user }));
 }

@@ -6,5 +6,5 @@ export const traces: Feature = {
   traces: { migrations: [spansMigration, spanPacksMigration], recordSpans: writeSpans, eraseTask: eraseSpans },
   backup: { leaves: { traces: ["spans", "span_packs"] } },
   exporter: (host) => new OtlpExporter(host),
-  cron: [{ name: "spans", calls: 1, rounds: 20, run: pruneSpans }],
+  cron: [{ name: "spans", calls: 2, rounds: 20, isSpread: true, run: pruneSpans }],
 };

@@ -1,3 +1,4 @@
+import type { Binding } from "../../lib/db/binding.ts";
 import { type Statement, sql } from "../../lib/db/database.ts";
 import type { Migration } from "../../lib/db/migrate.ts";
 import { DAY_MS } from "../../lib/time.ts";
@@ -54,15 +55,17 @@ export const spanPacksMigration: Migration = {
 const ROWS = 1000;
 
 /** Rows are stored in about the order of their times, so the old ones are found from a table's start, with no index. */
-export async function pruneSpans({ db, traces, settings }: Services): Promise<boolean> {
+export async function pruneSpans({ traces, settings }: Services, db: Binding): Promise<boolean> {
   const cutoff = Date.now() - settings.retention.traceDays * DAY_MS;
-  const deleted = await traces.batch<unknown[][]>([
-    ...TABLES.map((table) => {
-      const isOld = sql`(SELECT ended_at FROM ${table} ORDER BY rowid LIMIT 1) < ${cutoff}`;
-      return sql`DELETE FROM ${table} WHERE rowid IN (SELECT rowid FROM ${table} ORDER BY rowid LIMIT iif(${isOld}, ${ROWS}, 0))
-        AND ended_at < ${cutoff} RETURNING 1`;
-    }),
-    ...(traces === db ? [] : [pruneTombstones()]),
+  const statements = TABLES.map((table) => {
+    const isOld = sql`(SELECT ended_at FROM ${table} ORDER BY rowid LIMIT 1) < ${cutoff}`;
+    return sql`DELETE FROM ${table} WHERE rowid IN (SELECT rowid FROM ${table} ORDER BY rowid LIMIT iif(${isOld}, ${ROWS}, 0))
+      AND ended_at < ${cutoff} RETURNING 1`;
+  });
+  // A database keeps the spans that it had before TRACES_DB was bound.
+  const deleted = await Promise.all([
+    db.batch(statements),
+    traces && db.home === 0 ? traces.batch([...statements, pruneTombstones()]) : [],
   ]);
-  return deleted.some(({ length }) => length === ROWS);
+  return deleted.flat().some(({ length }) => length === ROWS);
 }

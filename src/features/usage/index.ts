@@ -12,8 +12,8 @@ export const usage: Feature = {
   userData: {
     usage: {
       schema: z.array(usageRowSchema),
-      list: ({ db }, { tenant, user }, page) =>
-        usageReport(db, tenant, { ...page, user, group_by: "day", since: "0000", until: "9999" }),
+      list: ({ shards }, { tenant, user }, page) =>
+        usageReport(shards, tenant, { ...page, user, group_by: "day", since: "0000", until: "9999" }),
     },
   },
   eraseTask: (id) => [sql`DELETE FROM usage_cursors WHERE task_id = ${id}`],

@@ -1,7 +1,10 @@
 import { subjectKey } from "../../core/journal/ids.ts";
 import type { UsageGroup, UsageRow } from "../../definitions/api/usage.ts";
 import type { Counters } from "../../lib/db/counters.ts";
-import { type Database, type Statement, sql, when } from "../../lib/db/database.ts";
+import { addUp } from "../../lib/db/counters.ts";
+import { type Statement, sql, when } from "../../lib/db/database.ts";
+import { firstOfAll } from "../../lib/db/merge.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import { encodeCursor, type Page, type PageRequest, toPage } from "../../lib/page.ts";
 import { NONE } from "./store.ts";
 
@@ -32,7 +35,7 @@ function rowOf(group: UsageGroup, key: string, sums: Counters): UsageRow {
   return { ...named, runs, input_tokens, cached_tokens, output_tokens, cost_usd: billionths / 1e9, unpriced_tokens };
 }
 
-async function fromDays(db: Database, tenant: string, query: UsageQuery): Promise<Page<UsageRow>> {
+async function fromDays(shards: Shards, tenant: string, query: UsageQuery): Promise<Page<UsageRow>> {
   const { group_by, since, until, limit, cursor } = query;
   const column: Statement =
     group_by === "agent"
@@ -43,18 +46,23 @@ async function fromDays(db: Database, tenant: string, query: UsageQuery): Promis
           ? sql`day`
           : sql`purpose`;
   const sum = (name: string): Statement => sql`${name}, coalesce(sum(counters ->> ${name}), 0)`;
-  const rows = await db.all<{ key: string; sums: string }>(sql`
+  const rows = await firstOfAll<{ key: string; counters: string }>(
+    shards,
+    sql`
     SELECT ${column} AS key, json_object(${sum("runs")}, ${sum("model_runs")}, ${sum("input_tokens")}, ${sum("cached_tokens")},
-      ${sum("output_tokens")}, ${sum("billionths")}, ${sum("unpriced_tokens")}) AS sums
+      ${sum("output_tokens")}, ${sum("billionths")}, ${sum("unpriced_tokens")}) AS counters
     FROM usage_days WHERE tenant = ${tenant} AND day BETWEEN ${since} AND ${until}
       ${when(query.agent ?? query.workflow, sql`AND subject = ${subjectKey(query)}`)}
       ${when(cursor, sql`AND ${column} > ${cursor?.[0] ?? ""}`)} ${when(group_by === "model", sql`AND (model != ${NONE} OR purpose = 'tool')`)}
-    GROUP BY 1 ORDER BY 1 LIMIT ${limit + 1}`);
+    GROUP BY 1 ORDER BY 1 LIMIT ${limit + 1}`,
+    { key: ({ key }) => [key] },
+    Number.POSITIVE_INFINITY,
+  );
   return toPage(
-    rows,
+    [...Map.groupBy(rows, ({ key }) => key)],
     limit,
-    ({ key }) => [key],
-    ({ key, sums }) => rowOf(group_by, key, JSON.parse(sums) as Counters),
+    ([key]) => [key],
+    ([key, parts]) => rowOf(group_by, key, addUp(parts)),
   );
 }
 
@@ -79,24 +87,35 @@ function sumsIn(months: Month[], { group_by, since, until }: UsageQuery): Map<st
 }
 
 function readMonths(
-  db: Database,
+  shards: Shards,
   tenant: string,
   { since, until }: UsageQuery,
   users: Statement,
   most: number,
 ): Promise<Month[]> {
-  return db.all(sql`SELECT user, month, counters FROM usage_users WHERE tenant = ${tenant} AND ${users}
-    AND month BETWEEN ${since.slice(0, 7)} AND ${until.slice(0, 7)} ORDER BY user, month LIMIT ${most}`);
+  return firstOfAll<Month>(
+    shards,
+    sql`SELECT user, month, counters FROM usage_users WHERE tenant = ${tenant} AND ${users}
+    AND month BETWEEN ${since.slice(0, 7)} AND ${until.slice(0, 7)} ORDER BY user, month LIMIT ${most}`,
+    { key: ({ user, month }) => [user, month] },
+    most,
+  );
 }
 
 /** A page is short, though more follow, only after many users who were active in the same months but not in the period. */
-async function fromUsers(db: Database, tenant: string, query: UsageQuery): Promise<Page<UsageRow>> {
+async function fromUsers(shards: Shards, tenant: string, query: UsageQuery): Promise<Page<UsageRow>> {
   const { limit, cursor } = query;
   const data: UsageRow[] = [];
   let after = cursor && String(cursor[0]);
   for (let reads = 0; reads < READS_A_PAGE; reads++) {
     const most = Math.min(ROWS_A_READ, (limit + 20) * 2 ** reads);
-    const months = await readMonths(db, tenant, query, after === undefined ? sql`TRUE` : sql`user > ${after}`, most);
+    const months = await readMonths(
+      shards,
+      tenant,
+      query,
+      after === undefined ? sql`TRUE` : sql`user > ${after}`,
+      most,
+    );
     const isLast = months.length < most;
     const whole = isLast ? months : months.filter(({ user }) => user !== months.at(-1)?.user);
     for (const [user, sums] of sumsIn(whole, query)) data.push(rowOf("user", user, sums));
@@ -112,10 +131,10 @@ async function fromUsers(db: Database, tenant: string, query: UsageQuery): Promi
   return { data, next_cursor: encodeCursor([after ?? NONE]) };
 }
 
-export async function usageReport(db: Database, tenant: string, query: UsageQuery): Promise<Page<UsageRow>> {
+export async function usageReport(shards: Shards, tenant: string, query: UsageQuery): Promise<Page<UsageRow>> {
   const { group_by, user, limit, cursor } = query;
-  if (user === undefined) return (group_by === "user" ? fromUsers : fromDays)(db, tenant, query);
-  const sums = sumsIn(await readMonths(db, tenant, query, sql`user = ${user}`, ROWS_A_READ), query);
+  if (user === undefined) return (group_by === "user" ? fromUsers : fromDays)(shards, tenant, query);
+  const sums = sumsIn(await readMonths(shards, tenant, query, sql`user = ${user}`, ROWS_A_READ), query);
   const keys = [...sums.keys()].sort().filter((key) => key > String(cursor?.[0] ?? ""));
   return toPage(
     keys,

@@ -2,8 +2,10 @@ import { z } from "zod";
 import { webhookEvent } from "../../definitions/schemas/webhook.ts";
 import { anyOf } from "../../lib/db/any-of.ts";
 import { type Database, type Statement, sql, when } from "../../lib/db/database.ts";
+import { type PartialPage, pageOfAll } from "../../lib/db/merge.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import { digest } from "../../lib/hash.ts";
-import { type Page, type PageRequest, toPage } from "../../lib/page.ts";
+import type { PageRequest } from "../../lib/page.ts";
 import { DAY_MS, isoTime } from "../../lib/time.ts";
 import { NOT_BEING_ERASED } from "../../runtime/store/task-erasures.ts";
 import { notErased } from "../../runtime/store/tombstones.ts";
@@ -120,15 +122,20 @@ export function readDelivery(db: Database, tenant: string, id: string): Promise<
     AND (direction = 'inbound' OR task_id IS NULL OR task_id ${NOT_BEING_ERASED})`);
 }
 
+/** An outbound one is with its task's rows, and any other in `DB`. */
+export async function findDelivery(shards: Shards, tenant: string, id: string): Promise<DeliveryRow | undefined> {
+  return readDelivery(await shards.holding(sql`SELECT 1 FROM deliveries WHERE id = ${id}`), tenant, id);
+}
+
 /** Newest first. */
-export async function listDeliveries(
-  db: Database,
+export function listDeliveries(
+  shards: Shards,
   tenant: string,
   filter: PageRequest & { direction?: string; name?: string; status?: string; task_id?: string; failing?: boolean },
-): Promise<Page<Delivery>> {
+): Promise<PartialPage<Delivery>> {
   const { direction, name = null, status, task_id = null, limit, cursor } = filter;
   // The plus keeps a lookup by task off the other indexes.
-  const rows = await db.all<Listed>(sql`
+  const query = sql`
     SELECT id, direction, name, status, attempts, task_id, event, response_status, error, next_attempt_at, created_at,
       updated_at, iif(direction = 'outbound', payload, NULL) AS payload
     FROM deliveries WHERE ${when(task_id, sql`task_id = ${task_id} AND +`)}tenant = ${tenant}
@@ -137,6 +144,11 @@ export async function listDeliveries(
     ${when(filter.failing, sql`AND (status = 'failed' OR (status = 'pending' AND error IS NOT NULL))`)}
     AND (direction = 'inbound' OR task_id IS NULL OR task_id ${NOT_BEING_ERASED})
     ${when(cursor, sql`AND (created_at, id) < (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""})`)}
-    ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}`);
-  return toPage(rows, limit, (row) => [row.created_at, row.id], deliveryView);
+    ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}`;
+  return pageOfAll(
+    shards,
+    query,
+    { key: (row: Listed) => [row.created_at, row.id], descending: true, limit },
+    deliveryView,
+  );
 }

@@ -14,7 +14,7 @@ import { deliveryId, logOutbound } from "./deliveries.ts";
 const logJob = defineJob<{ entry: LogEntry }>({
   kind: "log_delivery",
   subrequests: 1,
-  run: async ({ entry }, { services }) => void (await services.db.all(logOutbound(entry))),
+  run: async ({ entry }, { services, state }) => void (await services.shards.of(state.task).all(logOutbound(entry))),
 });
 
 /** It keeps its own schedule of attempts, and throws only while storage fails. */

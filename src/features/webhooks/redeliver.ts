@@ -25,7 +25,9 @@ async function sendAgain(services: Services, row: DeliveryRow, key: string | und
   const entry = await withTask(env, tenant, task_id, (task) => task[RPC.enqueue]([queued], idempotency));
   if (!entry.ok) return entry;
   const pending = logOutbound({ ...row, status: "pending", next_attempt_at: Date.now(), updated_at });
-  return confirmIndexed(services, entry.value, entry.value.isCopy ? [] : [pending]);
+  const indexed = await confirmIndexed(services, entry.value);
+  if (indexed.ok && !entry.value.isCopy) await services.shards.of(entry.value).idempotentBatch([pending]);
+  return indexed;
 }
 
 async function receiveAgain(services: Services, row: DeliveryRow, key: string | undefined): Promise<Result<null>> {

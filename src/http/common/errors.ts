@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { clashIn, STORAGE_FAULTS, storageFault } from "../../lib/db/faults.ts";
+import { clashIn, describeFault, STORAGE_FAULTS, storageFault } from "../../lib/db/faults.ts";
 import { own } from "../../lib/json.ts";
 import { logged } from "../../lib/log.ts";
 import { type Detail, messageOf, type Problem, type Result } from "../../lib/result.ts";
@@ -93,7 +93,7 @@ export function explain(error: unknown): ApiError {
   if (!isStorage && !overloaded && !isOutdated && !wasCutOff(error))
     return errorOf(logged(error, { code: "internal_error", message: "Reins hit a bug." }));
   const ofObject = overloaded ? "The task's object is overloaded." : "The task's object did not answer.";
-  const what = isStorage ? STORAGE_FAULTS[storageFault(error)].message : ofObject;
+  const what = isStorage ? describeFault(error) : ofObject;
   const message = `${what} Try again, with the same Idempotency-Key.`;
   return errorOf(logged(error, { code: "storage_unavailable", message }));
 }

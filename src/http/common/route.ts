@@ -92,6 +92,15 @@ export const pageQuery = z.strictObject({
 /** For a list that most callers want whole. */
 export const longPageQuery = pageQuery.extend({ limit: pageQuery.shape.limit.unwrap().default(1000) });
 
+/** For a list that goes on while one of several databases is down. */
+export function partialPageOf(item: z.ZodType): z.ZodType {
+  const unavailable = z
+    .array(z.string())
+    .optional()
+    .meta({ description: "The databases that did not answer. Their rows are missing" });
+  return z.object({ data: z.array(item), next_cursor: z.string().nullable(), unavailable });
+}
+
 export function pageOf(item: z.ZodType): z.ZodType {
   return z.object({ data: z.array(item), next_cursor: z.string().nullable() });
 }

@@ -49,7 +49,7 @@ export const metricsRoutes: Route[] = [
     query: traffic,
     response: metricsSchema,
     handle: async ({ services, caller, query }) =>
-      must(await liveMetrics(services.db, caller.tenant, { ...query, ...lastDays(DEFAULT_DAYS, query) })),
+      must(await liveMetrics(services.shards, caller.tenant, { ...query, ...lastDays(DEFAULT_DAYS, query) })),
   }),
   route({
     ...reading,
@@ -60,7 +60,7 @@ export const metricsRoutes: Route[] = [
     response: periodSchema.extend(acrossSchema.shape),
     async handle({ services, caller, query }) {
       const { rows, period } = must(
-        await readTotals(services.db, caller.tenant, { ...query, ...lastDays(DEFAULT_DAYS, query) }),
+        await readTotals(services.shards, caller.tenant, { ...query, ...lastDays(DEFAULT_DAYS, query) }),
       );
       return { ...period, ...acrossFrom(addUp(rows)) };
     },

@@ -66,7 +66,7 @@ function canaryRoutes(kind: Kind): Route[] {
       async handle(input) {
         const [address, own] = placeOf(kind, input);
         const canary = must(await readCanary(input.services.db, address, own));
-        return { ...canary, sides: await compareSides(input.services.db, address, canary) };
+        return { ...canary, sides: await compareSides(input.services.shards, address, canary) };
       },
     }),
     route({

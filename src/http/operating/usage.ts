@@ -72,7 +72,7 @@ export const usageRoutes: Route[] = [
       if (until - since > MAX_REPORT_DAYS * DAY_MS)
         must(invalid([{ path: "since", message: `A report covers at most ${MAX_REPORT_DAYS} days` }]));
       const asked = { ...query, since: isoDay(since), until: isoDay(until) };
-      const read = (page: UsageQuery): Promise<Page<UsageRow>> => usageReport(services.db, caller.tenant, page);
+      const read = (page: UsageQuery): Promise<Page<UsageRow>> => usageReport(services.shards, caller.tenant, page);
       return query.format === "csv" || request.headers.get("Accept")?.includes("text/csv")
         ? asCsv(asked, read)
         : read(asked);

@@ -3,19 +3,19 @@ import {
   type DeliveryRow,
   deliverySchema,
   deliveryView,
+  findDelivery,
   listDeliveries,
-  readDelivery,
 } from "../../features/webhooks/deliveries.ts";
 import { redeliver } from "../../features/webhooks/redeliver.ts";
 import type { Incoming } from "../common/auth.ts";
 import { found, must } from "../common/errors.ts";
-import { idempotencyKeyOf, nothing, pageOf, pageQuery, type Route, route } from "../common/route.ts";
+import { idempotencyKeyOf, nothing, pageQuery, partialPageOf, type Route, route } from "../common/route.ts";
 
 const params = z.object({ id: z.string().max(100) });
 const reading = { method: "GET", scopes: ["read"] } as const;
 
 async function read({ services, caller }: Incoming, id: string): Promise<DeliveryRow> {
-  return found(await readDelivery(services.db, caller.tenant, id), `delivery '${id}'`);
+  return found(await findDelivery(services.shards, caller.tenant, id), `delivery '${id}'`);
 }
 
 export const deliveryRoutes: Route[] = [
@@ -34,8 +34,8 @@ export const deliveryRoutes: Route[] = [
         .default(false)
         .meta({ description: "Only those that failed, or are pending after a failed attempt" }),
     }),
-    response: pageOf(deliverySchema),
-    handle: ({ services, caller, query }) => listDeliveries(services.db, caller.tenant, query),
+    response: partialPageOf(deliverySchema),
+    handle: ({ services, caller, query }) => listDeliveries(services.shards, caller.tenant, query),
   }),
   route({
     ...reading,

@@ -15,7 +15,7 @@ import { revertChange } from "../../features/memory/revert.ts";
 import type { Requester } from "../../features/memory/store/scope.ts";
 import type { Incoming } from "../common/auth.ts";
 import { ApiError, found, must } from "../common/errors.ts";
-import { pageOf, pageQuery, type Route, route } from "../common/route.ts";
+import { pageQuery, partialPageOf, type Route, route } from "../common/route.ts";
 import { idParams, requesterOf, scopeFields, scopeOf, scopeQuery } from "./memories-scope.ts";
 
 const reading = { method: "GET", scopes: ["read", "approve", "manage"] } as const;
@@ -29,7 +29,7 @@ function onlyReviews({ caller }: Incoming): boolean {
 }
 
 async function show({ services }: Incoming, requester: Requester, id: string): Promise<FullChange> {
-  return found(await getChange(services.db, requester, id), "such change");
+  return found(await getChange(services.shards, requester, id), "such change");
 }
 
 export const memoryChangeRoutes: Route[] = [
@@ -59,12 +59,12 @@ export const memoryChangeRoutes: Route[] = [
       kind: changeSchema.shape.kind.optional(),
       task_id: text.optional(),
     }),
-    response: pageOf(changeSchema),
+    response: partialPageOf(changeSchema),
     handle(input) {
       const { status = "pending" } = input.query;
       if (onlyReviews(input) && status !== "pending") throw new ApiError("forbidden", ONLY_PENDING);
       const filter = onlyReviews(input) ? { ...input.query, status } : input.query;
-      return listChanges(input.services.db, requesterOf(input, input.query), filter);
+      return listChanges(input.services.shards, requesterOf(input, input.query), filter);
     },
   }),
   route({
@@ -98,7 +98,7 @@ export const memoryChangeRoutes: Route[] = [
     summary: "Undo a change, or reject a pending one",
     async handle(input) {
       const [requester, { id }] = [requesterOf(input, input.query), input.params];
-      must(await revertChange(input.services.db, input.caller, { requester, id }));
+      must(await revertChange(input.services.shards, input.caller, { requester, id }));
       return show(input, requester, id);
     },
   }),

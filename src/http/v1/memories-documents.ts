@@ -71,7 +71,7 @@ export const documentRoutes: Route[] = [
     async handle(input) {
       const { services, caller, params, request } = input;
       const text = await readDocumentBody(request, params.name);
-      const stored = must(await putDocument(services.db, scopeOf(input, params), params.name, text, caller.key_id));
+      const stored = must(await putDocument(services.shards, scopeOf(input, params), params.name, text, caller.key_id));
       return { ...stored, warnings: text.warnings ?? [] };
     },
   }),
@@ -82,7 +82,7 @@ export const documentRoutes: Route[] = [
     summary: "Archive a document's chunks",
     async handle(input) {
       const { services, caller, params } = input;
-      return must(await deleteDocument(services.db, scopeOf(input, params), params.name, caller.key_id));
+      return must(await deleteDocument(services.shards, scopeOf(input, params), params.name, caller.key_id));
     },
   }),
   route({
@@ -94,6 +94,6 @@ export const documentRoutes: Route[] = [
     params: pool,
     query: pageQuery,
     response: pageOf(documentSchema),
-    handle: (input) => listDocuments(input.services.db, scopeOf(input, input.params), input.query),
+    handle: (input) => listDocuments(input.services.shards, scopeOf(input, input.params), input.query),
   }),
 ];

@@ -27,7 +27,7 @@ export async function showProfile<Whose extends Owner>(
   owner: Whose,
 ): Promise<Profile & Whose> {
   const what = `profile of this ${"user" in owner ? "user" : "pool"} yet`;
-  return found(await readProfile(services.db, caller.tenant, owner), what);
+  return found(await readProfile(services.shards, caller.tenant, owner), what);
 }
 
 export async function saveProfile<Whose extends Owner>(input: Incoming, owner: Whose): Promise<Profile & Whose> {
@@ -37,7 +37,7 @@ export async function saveProfile<Whose extends Owner>(input: Incoming, owner: W
     condition?.is === "tagged"
       ? condition.tag === String(version)
       : !condition || (condition.is === "absent") === (version === null);
-  must(await putProfile(input.services.db, scopeOf(input, owner), text, input.caller.key_id, mayReplace));
+  must(await putProfile(input.services.shards, scopeOf(input, owner), text, input.caller.key_id, mayReplace));
   return showProfile(input, owner);
 }
 

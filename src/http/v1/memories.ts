@@ -54,7 +54,7 @@ export const memoryRoutes: Route[] = [
     async handle(input) {
       const { services, caller, body } = input;
       const author = { key_id: caller.key_id, idempotencyKey: idempotencyKeyOf(input) };
-      return must(await addMemories(services.db, scopeOf(input, body), body.items, author));
+      return must(await addMemories(services.shards, scopeOf(input, body), body.items, author));
     },
   }),
   route({
@@ -74,7 +74,7 @@ export const memoryRoutes: Route[] = [
       const { services, body } = input;
       const scope = scopeOf(input, body);
       return withTenantModels(services, scope.tenant, "search", async (models) => ({
-        data: await searchMemories(services.db, scope, body, models.ok ? models.value : {}),
+        data: await searchMemories(services.shards, scope, body, models.ok ? models.value : {}),
       }));
     },
   }),
@@ -92,7 +92,7 @@ export const memoryRoutes: Route[] = [
       document: text.optional(),
     }),
     response: pageOf(memorySchema),
-    handle: (input) => listMemories(input.services.db, scopeOf(input, input.query), input.query),
+    handle: (input) => listMemories(input.services.shards, scopeOf(input, input.query), input.query),
   }),
   route({
     ...reading,
@@ -100,7 +100,7 @@ export const memoryRoutes: Route[] = [
     operation: "getMemory",
     summary: "Read a memory, whatever its status",
     handle: async (input) =>
-      found(await getMemory(input.services.db, requesterOf(input, input.query), input.params.id), "such memory"),
+      found(await getMemory(input.services.shards, requesterOf(input, input.query), input.params.id), "such memory"),
   }),
   route({
     ...one,
@@ -110,7 +110,7 @@ export const memoryRoutes: Route[] = [
     scopes: ["manage"],
     body: edit,
     handle: async (input) =>
-      must(await changeMemory(input.services.db, requesterOf(input, input.query), input.params.id, input.body)),
+      must(await changeMemory(input.services.shards, requesterOf(input, input.query), input.params.id, input.body)),
   }),
   route({
     ...one,
@@ -119,7 +119,7 @@ export const memoryRoutes: Route[] = [
     summary: "Archive a memory. It stays in the history",
     scopes: ["manage"],
     handle: async (input) =>
-      must(await changeMemory(input.services.db, requesterOf(input, input.query), input.params.id, null)),
+      must(await changeMemory(input.services.shards, requesterOf(input, input.query), input.params.id, null)),
   }),
   route({
     ...reading,
@@ -131,7 +131,7 @@ export const memoryRoutes: Route[] = [
     response: pageOf(memorySchema),
     async handle(input) {
       const { services, params, query } = input;
-      const all = found(await historyOf(services.db, requesterOf(input, query), params.id), "such memory");
+      const all = found(await historyOf(services.shards, requesterOf(input, query), params.id), "such memory");
       const rest = all.slice(all.findIndex(({ id }) => id === query.cursor?.[0]) + 1);
       return toPage(
         rest,

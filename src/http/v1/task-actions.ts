@@ -37,7 +37,12 @@ async function start(input: ActionInput, request: Omit<TaskRequest, "id">): Prom
       ? ownTaskId(caller, key === undefined ? randomHex(16) : digest([caller.user, key]))
       : newTaskId(caller.tenant, key);
   const accepted = await startTask(input.services, withinLimits(input), { ...request, id }, keyOf(input));
-  return respond(input, id, accepted, request.fork && [queueIfSourceErased(id, request.fork.task_id)]);
+  return respond(
+    input,
+    id,
+    accepted,
+    request.fork && [queueIfSourceErased(must(accepted).entry, request.fork.task_id)],
+  );
 }
 
 export const taskActionRoutes: Route[] = [

@@ -33,7 +33,7 @@ import { treePage } from "../../runtime/views/trace-pages.ts";
 import type { Incoming } from "../common/auth.ts";
 import { ApiError, found, must } from "../common/errors.ts";
 import { streamReply } from "../common/replies.ts";
-import { pageOf, pageQuery, type Route, route } from "../common/route.ts";
+import { pageOf, pageQuery, partialPageOf, type Route, route } from "../common/route.ts";
 import { awaitRest, onTask, shownTo, taskParams, waitQuery } from "../common/task-calls.ts";
 import { parse } from "../common/validate.ts";
 import { traceFilters } from "../operating/metrics.ts";
@@ -132,22 +132,23 @@ export const taskViewRoutes: Route[] = [
       })
       .refine(isInOrder, OUT_OF_ORDER),
     token: "user",
-    response: pageOf(z.union([summarySchema, ownSummarySchema])),
-    async handle({ services: { db }, caller, query }) {
+    response: partialPageOf(z.union([summarySchema, ownSummarySchema])),
+    async handle({ services: { shards }, caller, query }) {
       if (caller.kind !== "user_token")
         return isSearch(query)
-          ? must(await searchTasks(db, caller.tenant, query))
-          : listTasks(db, caller.tenant, query);
+          ? must(await searchTasks(shards, caller.tenant, query))
+          : listTasks(shards, caller.tenant, query);
       // A search would tell a user what tools have said, which they may not read.
       if (isSearch(query)) throw new ApiError("forbidden", "A search needs a key with the scope read.");
       const { limit, cursor, agent, status, since, until } = query;
-      const page = await listTasks(db, caller.tenant, {
+      const page = await listTasks(shards, caller.tenant, {
         limit,
         cursor,
         agent,
         status,
         user: caller.user,
         by_token: true,
+        isWhole: true,
         since,
         until,
       });
@@ -296,8 +297,8 @@ export const taskViewRoutes: Route[] = [
         description: "Leaves out what this person has rated, and not what the key has",
       }),
     }),
-    response: pageOf(inboxItemSchema),
+    response: partialPageOf(inboxItemSchema),
     handle: ({ services, caller, query: { actor, task_id, ...filter } }) =>
-      listInbox(services.db, caller.tenant, { ...filter, where: inboxOf(attributionOf(caller, actor), task_id) }),
+      listInbox(services.shards, caller.tenant, { ...filter, where: inboxOf(attributionOf(caller, actor), task_id) }),
   }),
 ];

@@ -36,7 +36,7 @@ export const userRoutes: Route[] = [
     }),
     response: z.object({ data: z.array(z.object({ user: z.string() })) }),
     handle: async ({ services, caller, query }) => ({
-      data: await findUsers(services.db, caller.tenant, query.prefix),
+      data: await findUsers(services.shards, caller.tenant, query.prefix),
     }),
   }),
   route({

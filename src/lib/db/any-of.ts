@@ -8,3 +8,21 @@ export function anyOf(all: readonly (string | number)[], wanted?: string | numbe
   if (wanted !== undefined && wanted !== null) return sql`= ${wanted}`;
   return { text: `IN (${all.map(() => "?").join(", ")})`, params: [...all] };
 }
+
+/** Keeps a parameter under D1's 2 MB even at three bytes a character. */
+const PARAMETER_CHARS = 500_000;
+
+/** JSON arrays that together hold the items, each small enough for one parameter. */
+export function inParameters(items: readonly unknown[]): string[] {
+  const groups: string[][] = [];
+  let used = Number.POSITIVE_INFINITY;
+  for (const json of items.map((item) => JSON.stringify(item))) {
+    if (used + json.length > PARAMETER_CHARS) {
+      groups.push([]);
+      used = 0;
+    }
+    groups.at(-1)?.push(json);
+    used += json.length;
+  }
+  return groups.map((group) => `[${group.join(",")}]`);
+}

@@ -1,8 +1,4 @@
-import { messageOf } from "../result.ts";
-import { noteCall } from "./call-count.ts";
 import { storageFault } from "./faults.ts";
-import type { Migration } from "./migrate.ts";
-import { migrate } from "./migrate.ts";
 
 export type Param = string | number | null | ArrayBuffer;
 
@@ -32,56 +28,37 @@ export class StorageError extends Error {
   override name = "StorageError";
 }
 
-/** Only a finished migration is remembered: a shared promise would hang if its request were cancelled. */
-const migrated = new WeakMap<D1Database, readonly Migration[]>();
-
 const ATTEMPTS = 3;
 
 type RowsOf<Rows extends unknown[]> = { [I in keyof Rows]: Rows[I][] };
 
-export class Database {
-  readonly #d1: D1Database;
-  readonly #migrations: readonly Migration[];
-  readonly #binding: string;
+export function areReads(statements: Statement[]): boolean {
+  return statements.every(
+    ({ text }) => /^\s*(?:SELECT|WITH)\b/.test(text) && !/\b(?:INSERT|UPDATE|DELETE)\b/.test(text),
+  );
+}
 
-  constructor(d1: D1Database, migrations: readonly Migration[], binding: string = "DB") {
-    this.#binding = binding;
-    this.#d1 = d1;
-    this.#migrations = migrations;
-  }
+export abstract class Database {
+  /** One call, and one transaction. */
+  abstract send(statements: Statement[]): Promise<unknown[][]>;
 
   /** One transaction. Gives each statement's rows. A write that a reset cut off may have been made, and is not sent again. */
   batch<Rows extends unknown[] = unknown[]>(statements: Statement[]): Promise<RowsOf<Rows>> {
     // D1 retries a lone read by itself, but not a batch.
-    const isReads = statements.length > 1 && statements.every(({ text }) => /^\s*SELECT\b/.test(text));
-    return isReads ? this.idempotentBatch(statements) : this.#send(statements);
+    return statements.length > 1 && areReads(statements)
+      ? this.idempotentBatch(statements)
+      : (this.send(statements) as Promise<RowsOf<Rows>>);
   }
 
   /** For statements that may be run twice. It is sent again after a reset, and never after an overload. */
   async idempotentBatch<Rows extends unknown[] = unknown[]>(statements: Statement[]): Promise<RowsOf<Rows>> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return await this.#send<Rows>(statements);
+        return (await this.send(statements)) as RowsOf<Rows>;
       } catch (error) {
         if (attempt === ATTEMPTS || storageFault(error) !== "reset") throw error;
         await scheduler.wait(100 * attempt);
       }
-    }
-  }
-
-  async #send<Rows extends unknown[]>(statements: Statement[]): Promise<RowsOf<Rows>> {
-    try {
-      if (migrated.get(this.#d1) !== this.#migrations) {
-        await migrate(this.#d1, this.#migrations, this.#binding);
-        migrated.set(this.#d1, this.#migrations);
-      }
-      noteCall();
-      const prepared = statements.map(({ text, params }) => this.#d1.prepare(text).bind(...params));
-      const [first] = prepared;
-      const outcomes = first && prepared.length === 1 ? [await first.all()] : await this.#d1.batch(prepared);
-      return outcomes.map(({ results }) => results) as RowsOf<Rows>;
-    } catch (cause) {
-      throw new StorageError(messageOf(cause), { cause });
     }
   }
 

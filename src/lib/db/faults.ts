@@ -16,14 +16,27 @@ export type StorageFault = keyof typeof MESSAGES | "unknown";
 /** How the message of a `NameClash` begins. Only its message crosses from a task's object. */
 const CLASH = "Reins cannot make its tables";
 
-/** The database has tables, indexes or views of another program's, under names that Reins needs. */
+/** The database has tables, indexes or views of another program's under names that Reins needs, or is in use under another binding. */
 export class NameClash extends Error {
-  constructor(binding: string, names: string[]) {
-    super(
-      `${CLASH}: the D1 database bound as ${binding} already has ${names.join(", ")}, which Reins did not make. ` +
-        `Nothing was changed. Bind ${binding} to a database that only Reins uses, or rename yours.`,
-    );
+  constructor(binding: string, clash: { names: string[] } | { formerly: string }) {
+    const why =
+      "names" in clash
+        ? `already has ${clash.names.join(", ")}, which Reins did not make. Nothing was changed. Bind ${binding} to a database that only Reins uses, or rename yours.`
+        : `holds the rows of ${clash.formerly}. Nothing was changed. Bind it as ${clash.formerly}, and give ${binding} a database of its own.`;
+    super(`${CLASH}: the D1 database bound as ${binding} ${why}`);
   }
+}
+
+/** Only its message crosses from a task's object, so that is where an error names its database. */
+export function inShard(binding: string, message: string): string {
+  return `${message} (in ${binding})`;
+}
+
+/** What a caller is told of the error. */
+export function describeFault(error: unknown): string {
+  const shard = /\(in (REINS_DB_\d+)\)/.exec(messageOf(error))?.[1];
+  const { message } = STORAGE_FAULTS[storageFault(error)];
+  return shard ? message.replace("D1", `D1 (${shard})`).replace("binding DB", `binding ${shard}`) : message;
 }
 
 /** The problem, if the error is a `NameClash` or wraps one. Trying again does not help. */
@@ -41,7 +54,7 @@ export function storageFault(error: unknown): StorageFault {
 export const STORAGE_FAULTS: Record<StorageFault, { message: string; retry_after_s: number }> = {
   full: {
     message:
-      "The D1 database is full. Lower TRACE_RETENTION_DAYS, set TASK_RETENTION_DAYS, bind TRACES_DB, or move to the Paid plan.",
+      "The D1 database is full. Lower TRACE_RETENTION_DAYS, set TASK_RETENTION_DAYS, bind another database, or move to the Paid plan.",
     retry_after_s: 60,
   },
   daily_limit: {

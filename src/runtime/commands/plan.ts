@@ -70,7 +70,7 @@ async function firstEvent(
 
 export async function planCreation(
   services: Services,
-  { task, input, content: sent, from_trigger, message_id, history, earlier = [], start_at }: Creation,
+  { task, input, content: sent, from_trigger, message_id, history, earlier = [], start_at, home }: Creation,
   now: number,
   admission?: Admission,
 ): Promise<Plan> {
@@ -96,7 +96,10 @@ export async function planCreation(
   );
   return () =>
     ok([
-      { type: "task.created", task },
+      {
+        type: "task.created",
+        task: services.shards.bound.some((shard) => shard.home === home) ? { ...task, home } : task,
+      },
       ...(history ? [...history, { type: "task.forked" } as const] : []),
       ...earlier.map((turn) => ({ type: "turn.imported", turn }) as const),
       ...(input === undefined ? [] : [{ type: "message.received", input, content, from_trigger, message_id } as const]),

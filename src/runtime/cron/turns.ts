@@ -13,20 +13,22 @@ export function cronJobsOf({ features }: Pick<Services, "features">): CronJob[] 
   return features.flatMap(({ cron = [] }) => cron);
 }
 
-/** Runs the turns in order, as many at once as the budget covers. One job's failure stops no other. */
+/** Runs the turns in order, as many at once as the budget covers. One job's failure stops no other. A job with lanes gets only one round here. */
 export async function takeTurns(services: Services, turns: Turn[], spent: number = 0): Promise<TurnsLeft> {
   const jobs = new Map(cronJobsOf(services).map((job) => [job.name, job]));
   const [queue, failures, running] = [[...turns], [] as string[], new Set<Promise<void>>()];
+  const backlog: Turn[] = [];
   let left = CRON_CALLS - spent;
 
-  async function take(job: CronJob, { name, round }: Turn): Promise<void> {
+  async function take(job: CronJob, turn: Turn): Promise<void> {
     const counter = { calls: 0 };
     left -= job.calls;
     try {
-      const hasMore = await countingCalls(counter, async () => job.run(services));
-      if (hasMore === true && round < (job.rounds ?? 1)) queue.push({ name, round: round + 1 });
+      const hasMore = await countingCalls(counter, async () => job.run(services, services.shards.of(turn)));
+      if (hasMore === true && turn.round < (job.rounds ?? 1))
+        (job.lanes ? backlog : queue).push({ ...turn, round: turn.round + 1 });
     } catch (error) {
-      failures.push(`${name}: ${messageOf(error)}`);
+      failures.push(`${turn.name}: ${messageOf(error)}`);
     }
     left += job.calls - counter.calls;
   }
@@ -40,6 +42,6 @@ export async function takeTurns(services: Services, turns: Turn[], spent: number
         job && take(job, turn).then(() => void running.delete(taking as Promise<void>));
       if (taking) running.add(taking);
     } else if (running.size > 0) await Promise.race(running);
-    else return { turns: queue, failures };
+    else return { turns: [...queue, ...backlog], failures };
   }
 }

@@ -118,12 +118,13 @@ export class Engine {
   /** Empties the journal and queues the erasure of all that it has caused elsewhere, in one transaction. */
   erase(tombstone: () => void): void {
     const state = this.journal.state();
+    const queueErasure = state && this.d1.planErasure(state);
     this.journal.erase(() => {
       tombstone();
       this.files.erase();
       this.#jobs.reload();
       if (!state) return;
-      this.d1.queueErasure(state.task.id);
+      queueErasure?.();
       this.#jobs.enqueue(erasureJobs(state));
     });
     if (state) this.#afterRecording([]);

@@ -20,6 +20,7 @@ import { fail, ok } from "../../lib/result.ts";
 import type { Clock } from "../../lib/timers.ts";
 import { planCommand, planCreation } from "../commands/plan.ts";
 import { planTeamMessage } from "../commands/team-messages.ts";
+import { tend } from "../cron/index.ts";
 import { takeTurns } from "../cron/turns.ts";
 import { localFiles } from "../files/access.ts";
 import type { Command, Creation, Plan } from "../ports/commands.ts";
@@ -99,6 +100,10 @@ export class TaskService implements TaskObject {
 
   takeTurns(turns: CronTurn[]): Promise<TurnsLeft> {
     return takeTurns(this.#engine.services, turns);
+  }
+
+  tend(home: number): Promise<string[]> {
+    return tend(this.#engine.services, home);
   }
 
   async submit(command: Creation | Command, idempotency: Idempotency): Promise<Result<Accepted>> {
@@ -217,8 +222,8 @@ export class TaskService implements TaskObject {
     return this.#view((state) => ok(transcriptOf(state, this.#engine.journal, chars, this.#engine.services.builtins)));
   }
 
-  async backtest(rules: Pinned): Promise<Result<TaskBacktest>> {
-    return this.#view(() => ok(backtest(this.#engine.journal, rules)));
+  async backtest(rules: Pinned): Promise<Result<TaskBacktest & Pick<TaskView, "user">>> {
+    return this.#view(({ task }) => ok({ ...backtest(this.#engine.journal, rules), user: task.user }));
   }
 
   async stepRequest(step: number, seq?: number): Promise<Result<string>> {

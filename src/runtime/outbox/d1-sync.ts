@@ -1,6 +1,8 @@
 import { dueAt } from "../../core/decide.ts";
+import { subjectOf } from "../../core/journal/pinned.ts";
 import type { TaskState } from "../../core/journal/state.ts";
 import { statusOf } from "../../core/journal/statechart.ts";
+import { capsOf } from "../../core/run/budget.ts";
 import { earliest } from "../../core/run/effects.ts";
 import type { Statement } from "../../lib/db/database.ts";
 import { messageOf } from "../../lib/result.ts";
@@ -10,10 +12,11 @@ import type { QueuedJob } from "../ports/jobs.ts";
 import type { KeyValueStore } from "../ports/platform.ts";
 import { STORAGE_KEYS } from "../ports/platform.ts";
 import type { Services } from "../ports/services.ts";
-import { indexEntry, writeIndex } from "../store/task-index.ts";
+import { writeCost } from "../store/budgets.ts";
+import { type IndexEntry, indexEntry, writeIndex } from "../store/task-index.ts";
 import { COUNTED_EVENTS, countEvent, newRunCounters, type RunCounters, withAllSums } from "../views/run-counters.ts";
 import { SPAN_EVENTS, type SpanRecord, spanRecord } from "../views/spans.ts";
-import { taskErasure } from "./erasure.ts";
+import { eraseRows, type Places } from "./erasure.ts";
 import type { JobQueue } from "./queue.ts";
 import { stretchAfter } from "./stretch.ts";
 
@@ -37,8 +40,13 @@ interface Progress {
   retry_at: number;
   /** The id of an erased task whose rows are still in D1. */
   erasing?: string;
+  places?: Places;
   /** The latest run, counted up to `delivered`. */
   [COUNTERS_FIELD]?: RunCounters;
+}
+
+function isUnderBudget({ task, definitions }: TaskState): boolean {
+  return Boolean(definitions && capsOf(task, subjectOf(definitions).budget).length > 0);
 }
 
 interface Sent {
@@ -117,9 +125,21 @@ export class D1Sync {
     return due === null ? null : Math.max(due, this.#clock.now() + (this.isFlushing ? GATHER_MS : 0));
   }
 
-  /** Call it in the transaction that erases the journal. */
-  queueErasure(id: string): void {
-    this.#kv.put(STORAGE_KEYS.d1Cursor, { delivered: 0, failures: 0, retry_at: 0, erasing: id } satisfies Progress);
+  /** Reads the journal, and gives what to call in the transaction that erases it. */
+  planErasure(state: TaskState): () => void {
+    const { id, home } = state.task;
+    const places = {
+      home,
+      keys: this.#services.features.flatMap((feature) => feature.keysOf?.(state, this.#journal) ?? []),
+    };
+    return () =>
+      this.#kv.put(STORAGE_KEYS.d1Cursor, {
+        delivered: 0,
+        failures: 0,
+        retry_at: 0,
+        erasing: id,
+        places,
+      } satisfies Progress);
   }
 
   /** `mayFlush` counts the D1 call against the invocation's limits. */
@@ -162,7 +182,6 @@ export class D1Sync {
   }
 
   async #deliver(): Promise<void> {
-    const { db, traces } = this.#services;
     const progress = this.#progress();
     const { erasing, [COUNTERS_FIELD]: stored = newRunCounters() } = progress;
     const counters = withAllSums(stored);
@@ -171,8 +190,7 @@ export class D1Sync {
     this.#rowAwaitsJobs = this.#jobs.dueAt() !== null;
     this.#rowLacksJobs = false;
     let sent: Sent = { through: 0, stretched: undefined, jobs: [] };
-    const erasure = erasing !== undefined && taskErasure(this.#services, erasing);
-    if (erasure) await Promise.all([db.batch(erasure.db), traces.batch(erasure.traces)]);
+    if (erasing !== undefined) await eraseRows(this.#services, erasing, progress.places ?? {});
     else if (state && (this.#isBehind(progress) || isRowOutdated)) sent = await this.#send(state, progress, counters);
     else return;
     // An erasure that was queued during the call is still to be sent.
@@ -194,7 +212,7 @@ export class D1Sync {
     { delivered: after, stretched: before }: Progress,
     counters: RunCounters,
   ): Promise<Sent> {
-    const { db, traces, features } = this.#services;
+    const { db, shards, traces, features } = this.#services;
     const records: SpanRecord[] = [];
     const runs: Statement[] = [];
     const conditional: ConditionalJob[] = [];
@@ -218,25 +236,31 @@ export class D1Sync {
     const hasMore = through < state.seq || (!isRunning && (stretched?.through ?? 0) < state.seq);
     const spans =
       records.length > 0 ? features.flatMap((feature) => feature.traces?.recordSpans(state.task, records) ?? []) : [];
-    // The row stays due while spans remain to be sent, so that the sweep covers a lost alarm here too.
-    const index = (isBehind: boolean): Statement[] => {
-      this.#isSenderWritingRow = false;
-      return writeIndex(
-        indexEntry(state, isBehind ? this.#clock.now() : earliest(dueAt(state, this.#clock.now()), this.#jobs.dueAt())),
-      );
-    };
-
-    const write = async (statements: Statement[]): Promise<Sent> => {
-      const rows = (await db.batch([...statements, ...conditional.map(({ condition }) => condition)])).slice(
-        statements.length,
-      );
-      return { through, stretched, jobs: conditional.filter((_, at) => rows[at]?.length).map(({ job }) => job) };
-    };
-
-    if (traces === db || spans.length === 0) return write([...spans, ...runs, ...index(hasMore)]);
-    const [sent] = await Promise.allSettled([traces.batch(spans)]);
-    const written = await write([...runs, ...index(sent.status === "rejected" || hasMore)]);
-    if (sent.status === "rejected") throw sent.reason;
-    return written;
+    const conditions = conditional.map(({ condition }) => condition);
+    const entryWith = (isBehind: boolean): IndexEntry =>
+      indexEntry(state, isBehind ? this.#clock.now() : earliest(dueAt(state, this.#clock.now()), this.#jobs.dueAt()));
+    const isApart = Boolean(state.task.home);
+    // Only a task that holds a share of a budget must keep `DB` up to date while it runs.
+    const isCosted = isApart && (isUnderBudget(state) || (state.usage.cost_usd > 0 && (!isRunning || stretch)));
+    const forMain = isApart ? [...(isCosted ? writeCost(entryWith(hasMore)) : []), ...conditions] : [];
+    const sending = [
+      forMain.length > 0 ? db.batch(forMain) : undefined,
+      traces && spans.length > 0 ? traces.batch(spans) : undefined,
+    ] as const;
+    const hasFailed =
+      sending.some(Boolean) && (await Promise.allSettled(sending)).some(({ status }) => status === "rejected");
+    this.#isSenderWritingRow = false;
+    // The row stays due while anything remains to be sent, so that the sweep covers a lost alarm here too.
+    const own = await shards
+      .of(state.task)
+      .batch([
+        ...(traces ? [] : spans),
+        ...runs,
+        ...writeIndex(entryWith(hasMore || hasFailed)),
+        ...(isApart ? [] : conditions),
+      ]);
+    const [answers = own] = await Promise.all(sending);
+    const rows = answers.slice(answers.length - conditions.length);
+    return { through, stretched, jobs: conditional.filter((_, at) => rows[at]?.length).map(({ job }) => job) };
   }
 }

@@ -23,7 +23,7 @@ import { writeIndex } from "../store/task-index.ts";
 function assignMessage(state: TaskState, event: RecordedOf<"child.assigned">): TeamMessage | null {
   const member = own(pinnedOf(state).team, event.member);
   if (!member) return null;
-  const { tenant, user, metadata, traceparent, trial, fork } = state.task;
+  const { tenant, user, metadata, traceparent, trial, fork, home } = state.task;
   const lineage = {
     root: rootOf(state.task),
     path: [...pathOf(state.task), event.ordinal],
@@ -48,6 +48,7 @@ function assignMessage(state: TaskState, event: RecordedOf<"child.assigned">): T
     trial,
     fork,
     lineage,
+    home,
   };
   return { type: "assign", task, assignment: { ...event.assignment, frozen: member.frozen }, input: event.input };
 }
@@ -56,7 +57,7 @@ function assignMessage(state: TaskState, event: RecordedOf<"child.assigned">): T
 const markDue = defineJob<{ entry: IndexEntry }>({
   kind: "index",
   subrequests: 1,
-  run: async ({ entry }, { services }) => void (await services.db.batch(writeIndex(entry))),
+  run: async ({ entry }, { services }) => void (await services.shards.of(entry).batch(writeIndex(entry))),
 });
 
 /** The receiver's row is written in a lane of its own, so that no message waits on D1. */

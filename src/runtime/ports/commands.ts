@@ -38,6 +38,8 @@ export type Creation = {
   history?: Recorded[];
   earlier?: Turn[];
   start_at?: string;
+  /** The task takes it only if its object has that binding too. An object with older code ignores it. */
+  home?: number;
 } & Partial<Input>;
 
 export type Command =

@@ -8,6 +8,7 @@ import type { TaskState } from "../../core/journal/state.ts";
 import type { Tool } from "../../definitions/tools/index.ts";
 import type { Statement } from "../../lib/db/database.ts";
 import type { Migration } from "../../lib/db/migrate.ts";
+import type { Resident } from "../../lib/db/shards.ts";
 import type { Page, PageRequest } from "../../lib/page.ts";
 import type { Reader } from "../../lib/read-ahead.ts";
 import type { Clock } from "../../lib/timers.ts";
@@ -95,7 +96,7 @@ export interface Feature {
   /** Asked of each event that D1 is told of. The job is queued if the query gives a row, and costs no call of its own. */
   conditionalJob?(event: Recorded, state: TaskState, journal: JournalReader): ConditionalJob | null;
   cron?: CronJob[];
-  /** Deletes a bounded number of rows that have expired. Those of all features run in one batch, every minute. */
+  /** Deletes a bounded number of rows that have expired. Those of all features run in one batch on every database, every minute. */
   prune?(services: Services): Statement[];
   /** Written in one batch with the task's index row, and possibly again, in a longer stretch. */
   recordEvents?(stretch: Stretch): Statement[];
@@ -113,8 +114,12 @@ export interface Feature {
 
   /** What it holds of a user, by the field of the export. */
   userData?: Record<string, UserData>;
-  /** The statements of all features run in one batch. */
+  /** Whether a database has rows of its own under this key of `Shards.at`. */
+  hasKey?: Resident;
+  /** The keys under which it may have stored something of this task. */
+  keysOf?(state: TaskState, journal: JournalReader): string[];
+  /** The statements of all features run in one batch, on each database that may hold anything of the task. */
   eraseTask?(id: string, services: Services): Statement[];
-  /** The statements of all features run in one batch, once the user's tasks are erased. */
+  /** The statements of all features run in one batch on every database, once the user's tasks are erased. */
   eraseUser?(user: UserAddress): Statement[];
 }

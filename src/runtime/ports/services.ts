@@ -6,8 +6,8 @@ import type { JobKind } from "./jobs.ts";
 
 /** What the Worker and the Task object both work with, made once from the bindings. */
 export interface Services extends Deployment {
-  /** The same as `db` unless TRACES_DB is bound. */
-  traces: Database;
+  /** TRACES_DB. Without it, a task's spans are with its other rows. */
+  traces?: Database;
   features: readonly Feature[];
   /** By name, those of the features included. */
   builtins: ReadonlyMap<string, Builtin>;

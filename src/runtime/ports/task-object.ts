@@ -86,7 +86,7 @@ export interface TaskObject {
   /** The claims on that source, in its own output and those of its finished steps. */
   claims(source_id: string): Promise<Result<Claim[]>>;
   /** What the rules of these definitions would have made of its calls and answers. */
-  backtest(rules: Pinned): Promise<Result<TaskBacktest>>;
+  backtest(rules: Pinned): Promise<Result<TaskBacktest & Pick<TaskView, "user">>>;
   stepRequest(step: number, seq?: number): Promise<Result<string>>;
   /** The JSON of a value that a view gave by reference. */
   value(name: string, audience: Audience): Promise<Result<ReadableStream<Uint8Array>>>;
@@ -101,6 +101,8 @@ export interface TaskObject {
   catchUp(): Promise<void>;
   /** For the object that is no task: goes on with the cron's jobs. */
   takeTurns(turns: CronTurn[]): Promise<TurnsLeft>;
+  /** The same, for all the jobs of a further database. Gives their failures. */
+  tend(home: number): Promise<string[]>;
 }
 
 const ATTEMPTS = 3;

@@ -37,6 +37,8 @@ export const reservationsMigration: Migration = {
       task_id TEXT PRIMARY KEY, tenant TEXT NOT NULL, subject TEXT NOT NULL, user_key TEXT NOT NULL, seq INTEGER NOT NULL,
       at INTEGER NOT NULL, expected_usd REAL NOT NULL, through_usd REAL NOT NULL) WITHOUT ROWID`,
     "CREATE INDEX reservations_by_subject ON reservations (tenant, subject)",
+    `CREATE TABLE task_costs (
+      id TEXT PRIMARY KEY, seq INTEGER NOT NULL, status TEXT NOT NULL, due_at INTEGER, cost_usd REAL NOT NULL) WITHOUT ROWID`,
   ],
 };
 
@@ -54,8 +56,8 @@ export const stepCacheMigration: Migration = {
 export const taskErasuresMigration: Migration = {
   id: "task-erasures-1",
   statements: [
-    `CREATE TABLE task_erasures (task_id TEXT PRIMARY KEY, tenant TEXT NOT NULL, user TEXT, due_at INTEGER NOT NULL)
-      WITHOUT ROWID`,
+    `CREATE TABLE task_erasures (task_id TEXT PRIMARY KEY, tenant TEXT NOT NULL, user TEXT, due_at INTEGER NOT NULL,
+      home INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID`,
     "CREATE INDEX task_erasures_by_due ON task_erasures (due_at)",
     "CREATE INDEX task_erasures_by_user ON task_erasures (tenant, user, due_at) WHERE user IS NOT NULL",
   ],

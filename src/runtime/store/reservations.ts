@@ -8,7 +8,7 @@ import { type Database, type Statement, sql } from "../../lib/db/database.ts";
 import { digest } from "../../lib/hash.ts";
 import { type Failure, fail } from "../../lib/result.ts";
 import { isoDay } from "../../lib/time.ts";
-import { EVERYONE } from "./budgets.ts";
+import { EVERYONE, standingOf } from "./budgets.ts";
 
 /** How long a reservation stands while its task's row does not say that it runs: before the row, and until its memory is written. */
 const GRACE_MS = 120_000;
@@ -55,14 +55,14 @@ export async function reserve(db: Database, name: string, claim: Claim): Promise
   const ofSubject = sql`r.tenant = ${task.tenant} AND r.subject = ${subject}`;
   const userKey = task.user === null ? "" : digest([task.tenant, task.user]);
   const others = (column: "expected_usd" | "through_usd"): Statement => sql`(
-    SELECT total(max(0, ${{ text: `r.${column}`, params: [] }} - coalesce(t.cost_usd, 0)))
-    FROM reservations r LEFT JOIN tasks t ON t.id = r.task_id
+    SELECT total(max(0, ${{ text: `r.${column}`, params: [] }} - coalesce((SELECT cost_usd FROM ${standingOf(sql`r.task_id`)}), 0)))
+    FROM reservations r
     WHERE ${ofSubject} AND r.task_id != ${task.id} AND (c.value ->> 'user' IS NULL OR r.user_key = ${userKey}))`;
   const standing = sql`
     SELECT c.key AS position, c.value ->> 'usd' AS cap, ${others("expected_usd")} AS expected, ${others("through_usd")} AS held,
       (SELECT total(usd) FROM spend WHERE tenant = ${task.tenant} AND user = coalesce(c.value ->> 'user', ${EVERYONE})
         AND subject = ${subject} AND day = ${isoDay(now)})
-      + max(0, ${spent_usd} - (SELECT total(cost_usd) FROM tasks WHERE id = ${task.id})) AS spent
+      + max(0, ${spent_usd} - (SELECT total(cost_usd) FROM ${standingOf(sql`${task.id}`)})) AS spent
     FROM json_each(${JSON.stringify(caps)}) c`;
   const share = isUnderWay ? OVERRUN : 1;
   const isSpent = sql`spent + expected * ${isAdmission ? 1 : 0} >= cap * ${share}
@@ -76,7 +76,7 @@ export async function reserve(db: Database, name: string, claim: Claim): Promise
   >([
     sql`DELETE FROM reservations AS r WHERE ${ofSubject} AND NOT coalesce((
       SELECT t.status = 'running' OR (r.at > ${now - GRACE_MS} AND (t.seq <= r.seq OR (t.status != 'waiting' AND t.due_at IS NOT NULL)))
-      FROM tasks t WHERE t.id = r.task_id), r.at > ${now - GRACE_MS})`,
+      FROM ${standingOf(sql`r.task_id`)} t), r.at > ${now - GRACE_MS})`,
     sql`SELECT position, spent, ${isSpent} AS is_spent, ${isFree} AS is_free FROM (${standing})`,
     sql`INSERT INTO reservations
       SELECT ${task.id}, ${task.tenant}, ${subject}, ${userKey}, ${seq}, ${now}, ${spent_usd + (isAdmission ? least_usd : 0)},

@@ -1,27 +1,55 @@
+import { inParameters } from "../../lib/db/any-of.ts";
+import type { Binding } from "../../lib/db/binding.ts";
+import type { Shards } from "../../lib/db/shards.ts";
+import type { IndexEntry } from "./task-index.ts";
 // The tasks whose erasure was asked for and is not known to be complete. A row hides its task, and the cron tries
-// again until the object says that nothing is left.
+// again until the object says that nothing is left. `DB` has all of them. A further database has a copy of its own tasks',
+// which only hides them from its lists.
 
 import { type Statement, sql } from "../../lib/db/database.ts";
 
 /** A new row's `due_at` only gives its place: roots that can still act, then such children, then tasks at rest. */
 export const AT_REST = 2;
 
-/** `which` is a condition on `tasks`. The rows come from there, so that no tenant can name another's task. */
+const PLACE = sql`iif(due_at IS NOT NULL OR status IN ('running', 'waiting'), parent_id IS NOT NULL, ${AT_REST})`;
+
+/** For the tasks of one database. `which` is a condition on `tasks`. The rows come from there, so that no tenant can name another's task. */
 export function queueErasures(which: Statement): Statement {
-  return sql`INSERT OR IGNORE INTO task_erasures
-    SELECT id, tenant, user, iif(due_at IS NOT NULL OR status IN ('running', 'waiting'), parent_id IS NOT NULL, ${AT_REST})
-    FROM tasks WHERE ${which}`;
+  return sql`INSERT OR IGNORE INTO task_erasures SELECT id, tenant, user, ${PLACE}, 0 FROM tasks WHERE ${which}`;
+}
+
+/** Queues the tasks of one database, and runs `alongside` there in the same transaction. `DB` is told first, so that nothing is hidden and then forgotten. */
+export async function queueErasuresIn(
+  { main }: Shards,
+  db: Binding,
+  which: Statement,
+  alongside: Statement[] = [],
+): Promise<void> {
+  const found =
+    db === main ? [] : await db.all(sql`SELECT id, tenant, user, ${PLACE} AS place FROM tasks WHERE ${which}`);
+  if (found.length > 0)
+    await main.idempotentBatch(
+      inParameters(found).map(
+        (json) => sql`INSERT OR IGNORE INTO task_erasures
+          SELECT value ->> 'id', value ->> 'tenant', value ->> 'user', value ->> 'place', ${db.home} FROM json_each(${json})`,
+      ),
+    );
+  await db.idempotentBatch([queueErasures(which), ...alongside]);
 }
 
 /** For a task whose object has begun its erasure, and whose row may be gone already. */
-export function queueUnfinished({ id, tenant }: { id: string; tenant: string }): Statement {
-  return sql`INSERT OR IGNORE INTO task_erasures VALUES (${id}, ${tenant}, NULL, ${AT_REST})`;
+export function queueUnfinished({ id, tenant }: { id: string; tenant: string }, home: number): Statement {
+  return sql`INSERT OR IGNORE INTO task_erasures VALUES (${id}, ${tenant}, NULL, ${AT_REST}, ${home})`;
 }
 
-/** For the batch that first writes a fork's row: its source may have been erased since its history was read. */
-export function queueIfSourceErased(fork: string, source: string): Statement {
-  return queueErasures(sql`id = ${fork} AND (EXISTS (SELECT 1 FROM task_erasures WHERE task_id = ${source})
-    OR EXISTS (SELECT 1 FROM tombstones WHERE task_id = ${source}))`);
+/** For when a fork's row is first written: its source may have been erased since its history was read. */
+export function queueIfSourceErased({ tenant, summary, home = 0 }: IndexEntry, source: string): Statement {
+  return sql`INSERT OR IGNORE INTO task_erasures SELECT ${summary.id}, ${tenant}, ${summary.user}, 0, ${home}
+    WHERE EXISTS (SELECT 1 FROM task_erasures WHERE task_id = ${source}) OR EXISTS (SELECT 1 FROM tombstones WHERE task_id = ${source})`;
+}
+
+export function dropErasure(taskId: string): Statement {
+  return sql`DELETE FROM task_erasures WHERE task_id = ${taskId}`;
 }
 
 export function selectErasure(taskId: string): Statement {

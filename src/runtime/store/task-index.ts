@@ -5,7 +5,9 @@ import type { InboxItem } from "../../definitions/api/task.ts";
 import { statusSchema, type TaskSummary } from "../../definitions/api/task.ts";
 import { anyOf } from "../../lib/db/any-of.ts";
 import { type Database, type Statement, sql, when } from "../../lib/db/database.ts";
-import { type Page, type PageRequest, toPage } from "../../lib/page.ts";
+import { type PartialPage, pageOfAll } from "../../lib/db/merge.ts";
+import type { Shards } from "../../lib/db/shards.ts";
+import type { Cursor, PageRequest } from "../../lib/page.ts";
 import { preview } from "../../lib/text.ts";
 import { inboxItem, summaryOf, taskView } from "../views/task.ts";
 import { addSpend } from "./budgets.ts";
@@ -20,6 +22,7 @@ const ITEMS_A_STATEMENT = 30;
 /** What D1 knows of a task, as of one `seq`. */
 export interface IndexEntry {
   tenant: string;
+  home?: number;
   summary: TaskSummary;
   cost_usd: number;
   /** When its alarm should fire next. The sweep wakes it if that time is long past. */
@@ -49,6 +52,7 @@ export function indexEntry(state: TaskState, due_at: number | null): IndexEntry 
   });
   return {
     tenant: state.task.tenant,
+    home: state.task.home,
     summary,
     cost_usd: state.usage.cost_usd,
     due_at,
@@ -57,7 +61,8 @@ export function indexEntry(state: TaskState, due_at: number | null): IndexEntry 
 }
 
 /** Safe to repeat and to reorder: it changes nothing once a higher `seq` or a tombstone is there. */
-export function writeIndex({ tenant, summary, cost_usd, due_at, inbox }: IndexEntry): Statement[] {
+export function writeIndex(entry: IndexEntry): Statement[] {
+  const { tenant, summary, cost_usd, due_at, inbox } = entry;
   const { id, seq, status, user, parent_id } = summary;
   const subject = subjectKey(summary);
   const upsert = sql`
@@ -67,10 +72,7 @@ export function writeIndex({ tenant, summary, cost_usd, due_at, inbox }: IndexEn
     ON CONFLICT DO UPDATE SET seq = excluded.seq, status = excluded.status, due_at = excluded.due_at,
       cost_usd = excluded.cost_usd, summary = excluded.summary
     WHERE excluded.seq > seq OR (excluded.seq = seq AND excluded.due_at IS NOT due_at)`;
-  const spend =
-    cost_usd > 0 && !summary.eval_id
-      ? [addSpend({ id, tenant, user, subject }, cost_usd, Date.parse(summary.updated_at))]
-      : [];
+  const spend = entry.home ? [] : addSpend(entry);
   const failures = summary.failed_tools
     ? [sql`INSERT OR IGNORE INTO task_failures SELECT tenant, created_at, id FROM tasks WHERE id = ${id}`]
     : [];
@@ -125,6 +127,8 @@ export interface TaskFilter extends PageRequest {
   /** By when they were created. Both ends count. */
   since?: number;
   until?: number;
+  /** It fails if a database is down, and does not go on without that one. */
+  isWhole?: boolean;
 }
 
 interface ListedRow {
@@ -133,14 +137,8 @@ interface ListedRow {
   json: string;
 }
 
-function pageOf<T>(rows: ListedRow[], limit: number): Page<T> {
-  return toPage(
-    rows,
-    limit,
-    (row) => [row.created_at, row.id],
-    (row) => JSON.parse(row.json) as T,
-  );
-}
+const inOrder = { key: (row: ListedRow): Cursor => [row.created_at, row.id] };
+const parsed = <T>(row: ListedRow): T => JSON.parse(row.json) as T;
 
 /** The planner has no statistics, so the index is named. Ends inside a WHERE. */
 function narrowest(
@@ -169,33 +167,33 @@ export function matching(filter: TaskFilter): Statement {
 }
 
 /** Newest first. */
-export async function listTasks(db: Database, tenant: string, filter: TaskFilter): Promise<Page<TaskSummary>> {
-  const { limit, cursor, until } = filter;
+export function listTasks(shards: Shards, tenant: string, filter: TaskFilter): Promise<PartialPage<TaskSummary>> {
+  const { limit, cursor, until, isWhole } = filter;
   // The cursor is the nearer bound, and the index must be entered there.
   const bounded = { ...filter, until: cursor && Number(cursor[0]) <= (until ?? 0) ? undefined : until };
-  const rows = await db.all<ListedRow>(sql`
+  const query = sql`
     SELECT id, created_at, summary AS json FROM ${narrowest(filter, tenant)} tenant = ${tenant} AND ${matching(bounded)}
     ${when(cursor, sql`AND (created_at, id) < (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""})`)}
-    ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}`);
-  return pageOf(rows, limit);
+    ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}`;
+  return pageOfAll(shards, query, { ...inOrder, descending: true, limit, isWhole }, parsed<TaskSummary>);
 }
 
 /**
  * Oldest first, as a queue is worked. Timers and signals are nobody's work, and are listed only by their kind.
  * `where` is a further condition on the rows.
  */
-export async function listInbox(
-  db: Database,
+export function listInbox(
+  shards: Shards,
   tenant: string,
   filter: PageRequest & { kind?: string; tool?: string; where: Statement },
-): Promise<Page<InboxItem>> {
+): Promise<PartialPage<InboxItem>> {
   const { kind, tool = null, where, limit, cursor } = filter;
-  const rows = await db.all<ListedRow>(sql`
+  const query = sql`
     SELECT id, created_at, json_remove(item, '$.rated_by') AS json FROM pending WHERE tenant = ${tenant} AND kind ${anyOf(PEOPLE_KINDS, kind)}
     ${when(tool, sql`AND item ->> 'tool' = ${tool}`)} AND ${where}
     AND task_id ${NOT_BEING_ERASED}
-    AND (created_at, id) > (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""}) ORDER BY created_at, id LIMIT ${limit + 1}`);
-  return pageOf(rows, limit);
+    AND (created_at, id) > (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""}) ORDER BY created_at, id LIMIT ${limit + 1}`;
+  return pageOfAll(shards, query, { ...inOrder, limit }, parsed<InboxItem>);
 }
 
 /** Takes the tasks that were due before `overdue`, and moves them to the back, so that a stuck one starves no other. */

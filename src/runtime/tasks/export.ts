@@ -57,7 +57,12 @@ function readWhole({ env }: Services, tenant: string, id: string): Promise<z.inf
 export const exportedTasks: UserData = {
   schema: z.array(exportedTask),
   async list(services, { tenant, user }, { limit, cursor }) {
-    const page = await listTasks(services.db, tenant, { user, limit: Math.min(limit, TASKS_A_PAGE), cursor });
+    const page = await listTasks(services.shards, tenant, {
+      isWhole: true,
+      user,
+      limit: Math.min(limit, TASKS_A_PAGE),
+      cursor,
+    });
     return { ...page, data: (await Promise.all(page.data.map(({ id }) => readWhole(services, tenant, id)))).flat() };
   },
 };

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Feature } from "../ports/feature.ts";
 import { defineJob } from "../ports/jobs.ts";
-import { eraseSpend, listSpend, spendSchema } from "../store/budgets.ts";
+import { eraseCost, eraseSpend, listSpend, spendSchema } from "../store/budgets.ts";
 import {
   reservationsMigration,
   stepCacheMigration,
@@ -49,12 +49,12 @@ export const taskRows: Feature = {
         "task_erasures",
         "tombstones",
       ],
-      "what budgets have spent": ["spend", "reservations"],
+      "what budgets have spent": ["spend", "reservations", "task_costs"],
     },
-    scratch: ["step_cache", "bookmarks"],
+    scratch: ["step_cache", "bookmarks", "placements"],
   },
   jobs: [cacheJob],
-  cron: [{ name: "sweep", calls: 2, run: sweep }, catchUp],
+  cron: [{ name: "sweep", calls: 2, rounds: 10, isSpread: true, run: sweep }, catchUp],
   prune: () => [pruneCache(), pruneTombstones()],
   userData: {
     spend: {
@@ -63,6 +63,6 @@ export const taskRows: Feature = {
     },
     tasks: exportedTasks,
   },
-  eraseTask: (id) => [eraseCached(id), eraseReservation(id), ...eraseIndex(id)],
+  eraseTask: (id) => [eraseCached(id), eraseReservation(id), eraseCost(id), ...eraseIndex(id)],
   eraseUser: ({ tenant, user }) => [eraseSpend(tenant, user)],
 };

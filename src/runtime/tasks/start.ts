@@ -190,10 +190,12 @@ export async function startTask(
   const oversized = tooLong(caller, request);
   if (oversized) return oversized;
   const { content, cleared } = await readIfCleared(caller, request.content);
+  // A trial stays with its eval, whose rows refer to it.
+  const home = task.trial ? undefined : await services.shards.homeFor(task.id);
   return submit(
     services,
     task,
-    { type: "create", task, input, content, from_trigger, message_id, history, earlier, start_at },
+    { type: "create", task, input, content, from_trigger, message_id, history, earlier, start_at, home },
     idempotency,
     cleared,
   );

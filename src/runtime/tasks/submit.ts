@@ -1,6 +1,6 @@
 import type { TaskView } from "../../definitions/api/task.ts";
-import type { Statement } from "../../lib/db/database.ts";
-import { clashIn, STORAGE_FAULTS, storageFault } from "../../lib/db/faults.ts";
+import type { Database, Statement } from "../../lib/db/database.ts";
+import { clashIn, describeFault } from "../../lib/db/faults.ts";
 import { logged } from "../../lib/log.ts";
 import { fail, ok, type Result } from "../../lib/result.ts";
 import type { Services } from "../ports/services.ts";
@@ -10,19 +10,23 @@ import { type IndexEntry, writeIndex } from "../store/task-index.ts";
 
 /**
  * The sweep finds a task whose alarm is lost only by its row, so no request is acknowledged without one.
- * `alongside` goes in the same transaction. A task that turns out to await erasure is erased at once.
+ * `alongside` is for `DB`, and goes in the same transaction if the row is there. A task that turns out to await erasure is erased at once.
  */
 export async function confirmIndexed(
-  { db, env }: Services,
+  { db, shards, env }: Services,
   entry: IndexEntry,
   alongside: Statement[] = [],
 ): Promise<Result<null>> {
   const { id } = entry.summary;
   try {
-    const rows = await db.idempotentBatch([...writeIndex(entry), ...alongside, selectErasure(id)]);
-    if (rows.at(-1)?.length === 0) return ok(null);
+    const isQueued = async (place: Database, statements: Statement[]): Promise<boolean> =>
+      (await place.idempotentBatch([...statements, selectErasure(id)])).at(-1)?.length !== 0;
+    const home = shards.of(entry);
+    const queued = [await isQueued(home, [...writeIndex(entry), ...(home === db ? alongside : [])])];
+    if (home !== db && alongside.length > 0) queued.push(await isQueued(db, alongside));
+    if (!queued.includes(true)) return ok(null);
   } catch (error) {
-    const message = `The task has stored the request, but D1 did not confirm it. ${STORAGE_FAULTS[storageFault(error)].message}`;
+    const message = `The task has stored the request, but D1 did not confirm it. ${describeFault(error)}`;
     return { ok: false, problem: clashIn(error) ?? logged(error, { code: "storage_unavailable", message }) };
   }
   await withTask(env, entry.tenant, id, (task) => task.erase());

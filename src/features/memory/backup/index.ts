@@ -2,7 +2,7 @@ import { type Database, sql } from "../../../lib/db/database.ts";
 import type { Backup } from "../../../runtime/ports/backup.ts";
 import { deleteMemories } from "../store/forget.ts";
 import { scrubbable, scrubFromIndex } from "../store/search-index.ts";
-import { readChanges, readScopes } from "./read.ts";
+import { readAllScopes, readChanges } from "./read.ts";
 import { writePage } from "./write.ts";
 
 const CLEARED = { rows: 500, scopes: 100 };
@@ -43,8 +43,8 @@ export const memoryBackup: Backup = {
     {
       name: "memory_changes",
       tables: ["memory_changes", "memory_pool_flushes", "memory_absent_tasks"],
-      read: ({ db }, backup, cursor) => readChanges(db, backup, cursor),
-      write: ({ db }, restore, rows, page) => writePage(db, restore, rows, page),
+      read: ({ shards }, backup, cursor) => readChanges(shards, backup, cursor),
+      write: ({ shards }, restore, rows, page) => writePage(shards, restore, rows, page),
     },
     {
       name: "memories",
@@ -57,12 +57,15 @@ export const memoryBackup: Backup = {
         "memory_word_counts",
         "memory_embedders",
       ],
-      read: ({ db }, backup, cursor) => readScopes(db, backup, cursor),
-      isVacant: ({ db }, tenant, claim) => isVacant(db, tenant, claim),
-      write: ({ db }, restore, rows, page) => writePage(db, restore, rows, page),
-      finish: async ({ db }, tenant) =>
-        void (await db.idempotentBatch([sql`DELETE FROM memory_restores WHERE tenant = ${tenant}`])),
-      abandon: ({ db }, tenant) => abandon(db, tenant),
+      read: ({ shards }, backup, cursor) => readAllScopes(shards, backup, cursor),
+      isVacant: async ({ shards }, tenant, claim) =>
+        !(await shards.each((db) => isVacant(db, tenant, claim))).includes(false),
+      write: ({ shards }, restore, rows, page) => writePage(shards, restore, rows, page),
+      finish: async ({ shards }, tenant) =>
+        void (await shards.each((db) =>
+          db.idempotentBatch([sql`DELETE FROM memory_restores WHERE tenant = ${tenant}`]),
+        )),
+      abandon: async ({ shards }, tenant) => !(await shards.each((db) => abandon(db, tenant))).includes(false),
     },
   ],
   scratch: ["memory_leases", "memory_restores", "user_erasures"],

@@ -1,3 +1,5 @@
+import { interleave } from "../../../lib/db/merge.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 // Reads memory while it is in use, so that each scope comes out as it was at one moment. Small scopes are read many at
 // a time, each in one transaction. A large one takes several pages, and if its revision has moved by their end, a
 // further pass gives again what changed. A restore lets the later row win.
@@ -32,24 +34,33 @@ const OWNER = sql`iif(s.user IS NULL, json_object('pool', s.pool), json_object('
 const parsed = ({ row }: { row: string }): Row => JSON.parse(row) as Row;
 
 /** `where` is on the change `c`. */
-function selectChanges(where: Statement, order: Statement): Statement {
+function selectChanges(where: Statement, order: Statement, share: number = 1): Statement {
   const keys = sql`SELECT scope_id, seq, ${ROW_BYTES} + coalesce(octet_length(detail), 0) AS size FROM memory_changes c ${where}`;
   // A change whose scope is being erased has no owner.
-  return sql`SELECT k.scope_id, k.seq, k.found, iif(s.id IS NULL, NULL, json_object(
+  return sql`SELECT k.scope_id, k.seq, k.found, c.created_at, iif(s.id IS NULL, NULL, json_object(
       'type', 'change', 'owner', ${OWNER}, 'id', c.id, 'kind', c.kind, 'status', c.status, 'task_id', c.task_id,
       'created_at', c.created_at, 'created_by', c.created_by, 'approved_at', c.approved_at, 'approved_by', c.approved_by,
       'reverted_at', c.reverted_at, 'reverted_by', c.reverted_by, 'digest', c.digest, 'detail', c.detail,
       'by_write_pool', json(iif(c.id IN (SELECT change_id FROM memory_pool_flushes), 'true', 'false')))) AS row
-    FROM ${firstRows(keys, order, ROWS, PAGE_BYTES)} k CROSS JOIN memory_changes c ON c.seq = k.seq
+    FROM ${firstRows(keys, order, Math.ceil(ROWS * share), PAGE_BYTES * share)} k CROSS JOIN memory_changes c ON c.seq = k.seq
     LEFT JOIN memory_scopes s ON s.id = c.scope_id ORDER BY k.place`;
 }
 
 /** In the order of the tenant's log, which a restore keeps. `readScopes` gives again those that change meanwhile. */
-export async function readChanges(db: Database, { tenant }: BackingUp, cursor?: Cursor): Promise<Result<SectionPage>> {
-  const where = sql`WHERE tenant = ${tenant} AND status ${anyOf(CHANGE_STATUSES)}
-    AND kind ${anyOf(CHANGE_KINDS)} AND seq > ${cursor?.[0] ?? 0}`;
-  const read = await db.all<Read>(selectChanges(where, sql`seq`));
-  return ok({ rows: read.filter(({ row }) => row).map(parsed), next: wasCut(read) ? [read.at(-1)?.seq ?? 0] : null });
+export async function readChanges(
+  shards: Shards,
+  { tenant }: BackingUp,
+  cursor?: Cursor,
+): Promise<Result<SectionPage>> {
+  const share = 1 / (await shards.all()).length;
+  const parts = await shards.each(async (db) => {
+    const where = sql`WHERE tenant = ${tenant} AND status ${anyOf(CHANGE_STATUSES)}
+      AND kind ${anyOf(CHANGE_KINDS)} AND seq > ${cursor?.[db.home] ?? 0}`;
+    const rows = await db.all<Read & { created_at: number }>(selectChanges(where, sql`seq`, share));
+    return { home: db.home, rows, hasMore: wasCut(rows) };
+  });
+  const { rows, next } = interleave(parts, { limit: ROWS, cursor });
+  return ok({ rows: rows.filter(({ row }) => row).map(parsed), next });
 }
 
 const HAS_OWN_POSITION = sql`m.kind IN ('document', 'profile')`;
@@ -79,7 +90,7 @@ function selectMemories(where: Statement): Statement {
  */
 const cursorSchema = z.tuple([z.string(), z.int().min(1).max(SCOPES)], z.int());
 
-export async function readScopes(
+async function readScopes(
   db: Database,
   { tenant, began }: BackingUp,
   cursor: Cursor = ["", SCOPES],
@@ -143,4 +154,18 @@ export async function readScopes(
     count,
     next: [first.id, 1, (pass ?? 0) + 1, passBegan - MARGIN_MS, 0, 0, 0, 0, Math.max(seen, last)],
   });
+}
+
+/** One database after the other. The cursor begins with its number. */
+export async function readAllScopes(
+  shards: Shards,
+  backup: BackingUp,
+  [home, ...own]: Cursor = [0],
+): Promise<Result<SectionPage>> {
+  const [db, following] = (await shards.all()).filter((each) => each.home >= Number(home));
+  if (!db) return fail("invalid_request", "Pass the next_cursor of the page before, unchanged.");
+  const page = await readScopes(db, backup, own.length > 0 ? own : undefined);
+  if (!page.ok) return page;
+  const { next } = page.value;
+  return ok({ ...page.value, next: next ? [db.home, ...next] : following ? [following.home] : null });
 }

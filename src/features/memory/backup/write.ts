@@ -1,13 +1,15 @@
-// Writes a page of a backup, as one transaction that may be repeated.
+import { inParameters } from "../../../lib/db/any-of.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
+// Writes a page of a backup, as one transaction in each database, which may be repeated.
 
-import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
+import { type Statement, sql } from "../../../lib/db/database.ts";
 import { digest } from "../../../lib/hash.ts";
 import { fail, messageOf, ok, type Result } from "../../../lib/result.ts";
 import { parseWith } from "../../../lib/validate.ts";
 import type { Restoring } from "../../../runtime/ports/backup.ts";
 import { oneOf } from "../store/memory.ts";
 import { scopeOfOwner } from "../store/scope.ts";
-import { addToIndex, inParameters, removeFromIndex, startScrubbing } from "../store/search-index.ts";
+import { addToIndex, removeFromIndex, startScrubbing } from "../store/search-index.ts";
 import { type Row, type RowOf, rowsSchema } from "./rows.ts";
 
 const ID_FIELDS = [
@@ -174,16 +176,21 @@ function statementsOf({ tenant, from, began }: Restoring, given: Row[], page: nu
 }
 
 export async function writePage(
-  db: Database,
+  shards: Shards,
   restore: Restoring,
   given: unknown[],
   page: number,
 ): Promise<Result<null>> {
   const rows = parseWith(rowsSchema, given);
   if (!rows.ok) return rows;
-  await startScrubbing(db);
+  const scopes = rows.value.map((row) => (row.type === "embedder" ? null : scopeOfOwner(restore.tenant, row.owner).id));
+  const placeOf = await shards.placeAll(scopes.filter((id) => id !== null));
   try {
-    await db.idempotentBatch(statementsOf(restore, rows.value, page));
+    await shards.each(async (db) => {
+      const own = rows.value.filter((_, at) => !scopes[at] || placeOf(scopes[at]).home === db.home);
+      await startScrubbing(db);
+      await db.idempotentBatch(statementsOf(restore, own, page));
+    });
     return ok(null);
   } catch (error) {
     const [, column] = /NOT NULL constraint failed: memory_restores\.(\w+)/.exec(messageOf(error)) ?? [];

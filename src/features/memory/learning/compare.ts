@@ -2,7 +2,8 @@
 import { z } from "zod";
 import type { HelperModels } from "../../../adapters/models/helper-models.ts";
 import { EMBEDDED_TOKENS, startOf } from "../../../lib/clip.ts";
-import { type Database, sql } from "../../../lib/db/database.ts";
+import { sql } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import { ok, type Result } from "../../../lib/result.ts";
 import { lineOf } from "../search/recall.ts";
 import { search } from "../search/search.ts";
@@ -39,11 +40,11 @@ export async function embedded(drafts: readonly Draft[], { embed }: HelperModels
 
 /** The stored memories that the facts might repeat or contradict, oldest first. */
 export async function memoriesNear(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   facts: readonly Fact[],
 ): Promise<{ revision: number; near: Memory[] }> {
-  const [[read], latest] = await db.batch<[{ revision: number }, Memory]>([
+  const [[read], latest] = await shards.at(scope.id).batch<[{ revision: number }, Memory]>([
     selectRevision(scope),
     sql`SELECT * FROM memories WHERE seq IN (
       SELECT seq FROM memories m INDEXED BY memories_by_scope WHERE scope_id = ${scope.id} AND status = 'active'
@@ -52,7 +53,12 @@ export async function memoriesNear(
   const revision = read?.revision ?? 0;
   if (latest.length === 0) return { revision, near: [] };
   const queries = facts.map(({ text, embedding }) => ({ text, vector: embedding?.vector ?? null }));
-  const found = await search(db, { scopes: [scope], queries, model: facts[0]?.embedding?.model ?? null, depth: 12 });
+  const found = await search(shards, {
+    scopes: [scope],
+    queries,
+    model: facts[0]?.embedding?.model ?? null,
+    depth: 12,
+  });
   const nearest = found.flatMap((hits) => [
     ...hits.filter(({ memory }) => STATEMENT_KINDS.includes(memory.kind)).slice(0, NEAREST.statements),
     ...hits.filter(({ memory }) => memory.kind === "episode").slice(0, NEAREST.episodes),

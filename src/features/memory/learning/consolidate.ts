@@ -1,9 +1,10 @@
+import type { Shards } from "../../../lib/db/shards.ts";
 // A consolidation is one change, built up by steps that each commit. Its progress is kept in the scope's row, so any
 // invocation can take the next step. Steps merge a batch each, and the last writes the profile and proposes skills.
 
 import { z } from "zod";
 import type { HelperModels } from "../../../adapters/models/helper-models.ts";
-import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
+import { type Statement, sql } from "../../../lib/db/database.ts";
 import { ok, type Result } from "../../../lib/result.ts";
 import { estimateTokens } from "../../../lib/text.ts";
 import type { CronJob } from "../../../runtime/ports/cron.ts";
@@ -38,7 +39,7 @@ interface Progress {
 }
 
 interface Job {
-  db: Database;
+  shards: Shards;
   scope: MemoryScope;
   id: string;
   models: HelperModels;
@@ -67,15 +68,19 @@ function mergeSchema(count: number): z.ZodType<{ summaries: { text: string; sour
   return z.object({ summaries: z.array(summary) });
 }
 
-async function mergeBatch({ db, scope, id, models }: Job, progress: Progress, batch: Memory[]): Promise<Result<null>> {
+async function mergeBatch(
+  { shards, scope, id, models }: Job,
+  progress: Progress,
+  batch: Memory[],
+): Promise<Result<null>> {
   const isFragment = ({ kind, text }: Memory): boolean =>
     STATEMENT_KINDS.includes(kind) && estimateTokens(text) <= FRAGMENT_TOKENS;
   const seeds = batch.filter(isFragment);
-  const { near = [] } = seeds.length > 0 ? await memoriesNear(db, scope, await embedded(seeds, models)) : {};
+  const { near = [] } = seeds.length > 0 ? await memoriesNear(shards, scope, await embedded(seeds, models)) : {};
   const others = near.filter((memory) => isFragment(memory) && !seeds.some((seed) => seed.id === memory.id));
   const shown = fitting([...seeds, ...others.reverse()], PROMPT_TOKENS).sort((a, b) => a.at - b.at || a.seq - b.seq);
   // In a pool, what tasks wrote is merged apart from what an operator wrote, so that it cannot reword that.
-  const operators = await byOperator(db, scope, shown);
+  const operators = await byOperator(shards, scope, shown);
   const summaries: { text: string; parts: Memory[] }[] = [];
   for (const group of Map.groupBy(shown, ({ id }) => operators.has(id)).values()) {
     if (group.length < 2) continue;
@@ -103,7 +108,7 @@ async function mergeBatch({ db, scope, id, models }: Job, progress: Progress, ba
     return { summary, ...retire(parts, summary.id) };
   });
   // The scope's revision would be too strict a condition: a busy pool changes during every model call.
-  await commit(db, {
+  await commit(shards, {
     scope,
     change_id: id,
     provided: sql`consolidation_id = ${id} AND consolidated_seq = ${progress.consolidated_seq} AND ${allActive([...used])}`,
@@ -118,17 +123,17 @@ async function mergeBatch({ db, scope, id, models }: Job, progress: Progress, ba
 
 /** The profile as it is, its new text if the memories behind it have changed, and the ids of those memories. */
 async function rewriteProfile(
-  { db, scope, models }: Job,
+  { shards, scope, models }: Job,
   consolidatedAt: number,
 ): Promise<Result<{ current?: ProfileRow; text?: string; basis?: string[] }>> {
-  const versions = await db.all<ProfileRow>(selectProfiles(scope));
+  const versions = await shards.at(scope.id).all<ProfileRow>(selectProfiles(scope));
   const [current] = versions;
   // Only a person writes a pool's.
   if (scope.user === null) return ok({ current });
   // A removal takes more lines out of the profile than it must, so the model starts from the last whole version.
   const whole = current?.status === "active" ? versions.find((version) => !isShortened(version)) : undefined;
   const since = whole && whole !== current ? Math.min(whole.created_at, consolidatedAt) : consolidatedAt;
-  const [active, withdrawn] = await db.batch<[Memory, Memory]>([
+  const [active, withdrawn] = await shards.at(scope.id).batch<[Memory, Memory]>([
     sql`SELECT * ${statementsIn(scope, ["active"])} ORDER BY updated_at DESC, seq DESC LIMIT ${PROFILE_MEMORIES}`,
     sql`SELECT * ${statementsIn(scope, RETIRED)} AND updated_at >= ${since}
       AND NOT EXISTS (SELECT 1 FROM memories next JOIN memory_changes c ON c.id = next.change_id
@@ -155,17 +160,17 @@ async function rewriteProfile(
 }
 
 async function finish(job: Job, progress: Progress): Promise<Result<boolean>> {
-  const { db, scope, id, models } = job;
+  const { shards, scope, id, models } = job;
   const started = Date.now();
   const profile = await rewriteProfile(job, progress.consolidated_at);
   if (!profile.ok) return profile;
-  const proposals = await proposeSkills(db, scope, models);
+  const proposals = await proposeSkills(shards, scope, models);
   if (!proposals.ok) return proposals;
 
   const { current, text, basis = [] } = profile.value;
   const profileNow = sql`(SELECT id FROM memories WHERE scope_id = ${scope.id} AND status = 'active' AND kind = 'profile')`;
   const wasCorrected = sql`EXISTS (SELECT 1 ${statementsIn(scope, RETIRED)} AND updated_at > ${started})`;
-  const isCommitted = await commit(db, {
+  const isCommitted = await commit(shards, {
     scope,
     change_id: id,
     provided: sql`consolidation_id = ${id} AND ${profileNow} IS ${current?.status === "active" ? current.id : null}
@@ -185,8 +190,8 @@ async function finish(job: Job, progress: Progress): Promise<Result<boolean>> {
 
 /** True once the job is over. A step whose commit is refused is taken again. */
 async function step(job: Job): Promise<Result<boolean>> {
-  const { db, scope, id } = job;
-  const [[progress], batch] = await db.batch<[Progress, Memory]>([
+  const { shards, scope, id } = job;
+  const [[progress], batch] = await shards.at(scope.id).batch<[Progress, Memory]>([
     sql`SELECT * FROM memory_scopes WHERE id = ${scope.id}`,
     sql`SELECT * ${statementsIn(scope, ["active"])} AND kind != 'summary'
       AND seq > (SELECT consolidated_seq FROM memory_scopes WHERE id = ${scope.id}) ORDER BY seq LIMIT ${BATCH}`,
@@ -198,7 +203,7 @@ async function step(job: Job): Promise<Result<boolean>> {
 }
 
 /** The id of the scope's running consolidation. One that a key asks for looks at every memory, not just the new. */
-async function begin(db: Database, scope: MemoryScope, key_id: string | undefined): Promise<string | null> {
+async function begin(shards: Shards, scope: MemoryScope, key_id: string | undefined): Promise<string | null> {
   const id = newChangeId();
   const log = [
     logChange(scope, { id, kind: "consolidation", status: "running", created_by: key_id }),
@@ -207,34 +212,36 @@ async function begin(db: Database, scope: MemoryScope, key_id: string | undefine
   ];
   // The cron must not bring back the row of a scope that was erased after it was claimed.
   const provided = sql`consolidation_id IS NULL AND (revision > 0 OR ${key_id ?? null} IS NOT NULL)`;
-  if (await commit(db, { scope, change_id: id, provided, log })) return id;
-  const running = await db.first<Progress>(sql`SELECT * FROM memory_scopes WHERE id = ${scope.id}`);
+  if (await commit(shards, { scope, change_id: id, provided, log })) return id;
+  const running = await shards.at(scope.id).first<Progress>(sql`SELECT * FROM memory_scopes WHERE id = ${scope.id}`);
   return running?.consolidation_id ?? null;
 }
 
 /** Starts or continues the scope's consolidation, and gives its id. The cron takes the steps that are left. */
 export function consolidate(services: Services, scope: MemoryScope, key_id?: string): Promise<Result<string>> {
   return withTenantModels(services, scope.tenant, "consolidation", async (models) =>
-    models.ok ? takeSteps(services.db, scope, models.value, key_id) : models,
+    models.ok ? takeSteps(services.shards, scope, models.value, key_id) : models,
   );
 }
 
 async function takeSteps(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   models: HelperModels,
   key_id: string | undefined,
 ): Promise<Result<string>> {
-  const id = await begin(db, scope, key_id);
+  const id = await begin(shards, scope, key_id);
   if (id === null) return busy();
   for (let steps = 0; steps < STEPS; steps++) {
-    const isOver = await step({ db, scope, id, models });
+    const isOver = await step({ shards, scope, id, models });
     if (!isOver.ok) return isOver;
     if (isOver.value) return ok(id);
   }
-  await db.batch([
-    sql`UPDATE memory_scopes SET consolidate_at = ${Date.now()} WHERE id = ${scope.id} AND consolidation_id = ${id}`,
-  ]);
+  await shards
+    .at(scope.id)
+    .batch([
+      sql`UPDATE memory_scopes SET consolidate_at = ${Date.now()} WHERE id = ${scope.id} AND consolidation_id = ${id}`,
+    ]);
   return ok(id);
 }
 
@@ -245,12 +252,14 @@ const selectDue = (now: number): Statement =>
 export const consolidation: CronJob = {
   name: "consolidation",
   calls: 44,
-  rounds: 4,
+  rounds: 200,
+  lanes: 8,
+  isSpread: true,
   isDue: () => selectDue(Date.now()),
-  async run(services) {
+  async run(services, db) {
     const now = Date.now();
     const lasted = sql`coalesce(${now} - (SELECT created_at FROM memory_changes WHERE id = consolidation_id), 0)`;
-    const scope = await services.db.first<MemoryScope>(sql`
+    const scope = await db.first<MemoryScope>(sql`
       UPDATE memory_scopes SET consolidate_at = ${now} + min(${WEEK_MS}, max(${LEASE_MS}, ${lasted}))
       WHERE id = (${selectDue(now)}) RETURNING id, tenant, user, pool`);
     if (!scope) return false;

@@ -36,6 +36,8 @@ export interface FinishedRun {
   is_child?: boolean;
   write: "on_success" | "review";
   at: number;
+  /** Of its task. */
+  created_at?: number;
   timezone?: string;
   turns: { role: "user" | "assistant"; text: string; at: number }[];
   summaries: string[];

@@ -1,5 +1,6 @@
 import type { HelperModels } from "../../../adapters/models/helper-models.ts";
-import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
+import { type Statement, sql } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import { digest } from "../../../lib/hash.ts";
 import { ok, type Result } from "../../../lib/result.ts";
 import { notErased } from "../../../runtime/store/tombstones.ts";
@@ -26,7 +27,7 @@ const MAX_LEARNED = 500;
 const MAX_HELD = 40;
 
 interface Flush {
-  db: Database;
+  shards: Shards;
   run: FinishedRun;
   scope: MemoryScope;
   id: string;
@@ -39,28 +40,39 @@ export function changeIdOf(run: Parameters<typeof flushKey>[0]): string {
 }
 
 /** A run with a user writes to that user alone, so that nothing of theirs reaches a shared pool. */
-function flushOf(db: Database, run: FinishedRun): Flush | undefined {
-  const { tenant, user, write_pool, task_id } = run;
-  const scope = user !== null ? userScope(tenant, user) : write_pool && poolScope(tenant, write_pool);
+export function scopeWritten({
+  tenant,
+  user,
+  write_pool,
+}: Pick<FinishedRun, "tenant" | "user" | "write_pool">): MemoryScope | undefined {
+  return user !== null ? userScope(tenant, user) : write_pool ? poolScope(tenant, write_pool) : undefined;
+}
+
+function flushOf(shards: Shards, run: FinishedRun): Flush | undefined {
+  const { task_id } = run;
+  const scope = scopeWritten(run);
   if (!scope) return undefined;
   const id = changeIdOf(run);
   const needed = sql`${notLogged(id)} AND ${notErased(task_id)} AND NOT EXISTS (
     SELECT 1 FROM user_erasures WHERE scope_id = ${scope.id}
-    AND erased_at >= coalesce((SELECT created_at FROM tasks WHERE id = ${task_id}), ${run.summarised?.since ?? run.at}))`;
-  return { db, run, scope, id, needed };
+    AND erased_at >= ${run.created_at ?? run.summarised?.since ?? run.at})`;
+  return { shards, run, scope, id, needed };
 }
 
-async function isDone({ db, needed }: Flush): Promise<boolean> {
-  return !(await db.first(sql`SELECT 1 WHERE ${needed}`));
+async function isDone({ shards, scope, needed }: Flush): Promise<boolean> {
+  return !(await shards.at(scope.id).first(sql`SELECT 1 WHERE ${needed}`));
 }
 
 /** The ids of a task's flushes so far, and its latest facts, oldest first, also those that were removed. */
 export async function flushedBy(
-  db: Database,
-  { id: task_id, tenant }: { id: string; tenant: string },
+  shards: Shards,
+  run: Pick<FinishedRun, "task_id" | "tenant" | "user" | "write_pool">,
 ): Promise<{ changes: Set<string>; learned: Memory[] }> {
+  const { task_id, tenant } = run;
+  const scope = scopeWritten(run);
+  if (!scope) return { changes: new Set(), learned: [] };
   // A copy that was restored into another tenant names the same task.
-  const [changes, learned] = await db.batch<[{ id: string }, Memory]>([
+  const [changes, learned] = await shards.at(scope.id).batch<[{ id: string }, Memory]>([
     sql`SELECT id FROM memory_changes WHERE task_id = ${task_id} AND +tenant = ${tenant}`,
     sql`SELECT * FROM memories INDEXED BY memories_by_task WHERE task_id = ${task_id} AND kind != 'episode'
       AND (SELECT tenant FROM memory_scopes WHERE id = scope_id) = ${tenant} ORDER BY seq DESC LIMIT ${MAX_LEARNED}`,
@@ -77,16 +89,16 @@ export async function flushedBy(
  * The first half of a flush: the facts that the run teaches. It writes nothing. At a compaction it fails with
  * `OVER_LIMIT` where the run's end would go on without facts, since a later flush can still read those turns.
  */
-export async function learn(db: Database, run: FinishedRun, models: HelperModels): Promise<Result<Learned>> {
-  const flush = flushOf(db, run);
+export async function learn(shards: Shards, run: FinishedRun, models: HelperModels): Promise<Result<Learned>> {
+  const flush = flushOf(shards, run);
   if (!flush || (await isDone(flush))) return ok({ facts: [] });
   const facts = await extractFacts(run, models);
   return !facts.ok && facts.problem.code === OVER_LIMIT && run.compaction === undefined ? ok({ facts: [] }) : facts;
 }
 
 /** Those of the drafts that say what a person has removed since they were said. A flush may be that late. */
-async function removedSince({ db, run, scope }: Flush, drafts: readonly Draft[]): Promise<Set<string>> {
-  const removed = await db.all<Memory>(sql`
+async function removedSince({ shards, run, scope }: Flush, drafts: readonly Draft[]): Promise<Set<string>> {
+  const removed = await shards.at(scope.id).all<Memory>(sql`
     SELECT * FROM (
       SELECT * FROM memories INDEXED BY memories_by_scope WHERE scope_id = ${scope.id}
       AND status IN ('archived', 'reverted') AND kind IN ${oneOf(STATEMENT_KINDS.filter((kind) => kind !== "summary"))}
@@ -127,7 +139,7 @@ async function effectsOf(
   const all = [...episodes.filter(({ id }) => !removed.has(id)), ...facts];
   const retirements = decided.retirements.filter(({ successor_id }) => !removed.has(successor_id ?? ""));
   if (flush.run.write === "review") return { added: all.map((each) => ({ ...each, status: "pending" })), retirements };
-  const { outdated, added, ...plan } = await supersede(flush.db, flush.scope, facts, retirements);
+  const { outdated, added, ...plan } = await supersede(flush.shards, flush.scope, facts, retirements);
   const stored = all.map(
     (each): Fact =>
       outdated.has(each.id) ? { ...each, status: "superseded", superseded_by: outdated.get(each.id) ?? null } : each,
@@ -140,7 +152,7 @@ async function compareAndCommit(
   { facts: learned, dropped = [] }: Learned,
   models: HelperModels,
 ): Promise<Result<null>> {
-  const { db, run, scope, id, needed } = flush;
+  const { shards, run, scope, id, needed } = flush;
   const turns = episodesOf(run);
   // Under review the vectors would not be kept, and only the facts need one, to be compared.
   const needsReview = run.write === "review";
@@ -171,7 +183,7 @@ async function compareAndCommit(
   let comparisons = 0;
   return untilCommitted(async () => {
     const { revision, near: active = [] } =
-      facts.length > 0 && comparisons < MAX_COMPARISONS ? await memoriesNear(db, scope, facts) : {};
+      facts.length > 0 && comparisons < MAX_COMPARISONS ? await memoriesNear(shards, scope, facts) : {};
     const near = [...active, ...held];
     const asks = comparisons === 0 || near.some(({ id, kind }) => kind !== "episode" && !shown.has(id));
     if (asks) {
@@ -185,12 +197,12 @@ async function compareAndCommit(
     const effects = await effectsOf(flush, episodes, decided);
     // A long job compacts often, and would fill the log and the review queue with empty changes.
     if (run.compaction !== undefined && !effects.added?.length) {
-      if (facts.length > 0) await db.batch([endLease(scope, id)]);
+      if (facts.length > 0) await shards.at(scope.id).batch([endLease(scope, id)]);
       return ok(null);
     }
     // Only a write during the first comparison sends the flush back. After that, just what it retires must be unchanged.
     const leaving = (effects.moves ?? []).flatMap(({ memory }) => (memory.status === "active" ? memory.id : []));
-    const isCommitted = await commit(db, {
+    const isCommitted = await commit(shards, {
       scope,
       change_id: id,
       revision: asks && comparisons === 1 ? revision : undefined,
@@ -207,18 +219,18 @@ async function compareAndCommit(
  * writes nothing unless it succeeds. It gives `wait`, and asks no model, while another flush of the scope compares.
  */
 export async function save(
-  db: Database,
+  shards: Shards,
   run: FinishedRun,
   learned: Learned,
   models: HelperModels,
 ): Promise<Result<"wait" | null>> {
-  const flush = flushOf(db, run);
+  const flush = flushOf(shards, run);
   if (!flush || (await isDone(flush))) return ok(null);
   const { scope, id } = flush;
   // What awaits review is not compared with, so those flushes do not disturb each other.
   const needsLease = learned.facts.length > 0 && run.write !== "review";
-  if (needsLease && !(await takeLease(db, scope, id))) return ok("wait");
+  if (needsLease && !(await takeLease(shards, scope, id))) return ok("wait");
   const saved = await compareAndCommit(flush, learned, models);
-  if (needsLease && !saved.ok) await db.batch([endLease(scope, id)]);
+  if (needsLease && !saved.ok) await shards.at(scope.id).batch([endLease(scope, id)]);
   return saved;
 }

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { HelperModels } from "../../../adapters/models/helper-models.ts";
 import { skillName, skillSchema } from "../../../definitions/schemas/skill.ts";
-import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
+import { type Statement, sql } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import { digest } from "../../../lib/hash.ts";
 import { ok, type Result } from "../../../lib/result.ts";
 import { preview } from "../../../lib/text.ts";
@@ -54,11 +55,11 @@ export function procedureOf(run: FinishedRun): Procedure | undefined {
 
 /** Logs a pending change for each procedure that has worked in several tasks and was never proposed before. */
 export async function proposeSkills(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   models: HelperModels,
 ): Promise<Result<Statement[]>> {
-  const rows = await db.all<{ task_id: string; procedure: string }>(sql`
+  const rows = await shards.at(scope.id).all<{ task_id: string; procedure: string }>(sql`
     SELECT task_id, detail -> 'procedure' AS procedure FROM (
       SELECT * FROM memory_changes WHERE scope_id = ${scope.id} ORDER BY seq DESC LIMIT ${RECENT_CHANGES})
     WHERE kind = 'flush' AND status = 'applied' AND detail ->> 'procedure' IS NOT NULL`);
@@ -67,9 +68,9 @@ export async function proposeSkills(
     ([, group]) => new Set(group.map(({ task_id }) => task_id)).size >= REPEATS,
   );
   if (repeated.length === 0) return ok([]);
-  const proposed = await db.all<{ id: string }>(
-    sql`SELECT id FROM memory_changes WHERE id IN ${oneOf(repeated.map(([id]) => id))}`,
-  );
+  const proposed = await shards
+    .at(scope.id)
+    .all<{ id: string }>(sql`SELECT id FROM memory_changes WHERE id IN ${oneOf(repeated.map(([id]) => id))}`);
 
   const log: Statement[] = [];
   for (const [id, group] of repeated

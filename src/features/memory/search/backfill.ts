@@ -102,21 +102,26 @@ async function fillTenant(db: Database, tenant: string, { embed }: HelperModels)
   ]);
 }
 
-function setupOf({ settings }: Services): Statement {
-  return sql`${settings.models.embedding ?? ""} || ' ' ||
-    coalesce((SELECT revision FROM catalog_revisions r WHERE r.tenant = memory_embedders.tenant), '')`;
+const REVISIONS = sql`SELECT json_group_object(tenant, revision) AS revisions FROM catalog_revisions`;
+
+/** `revision` is that of the tenant's catalog. */
+function setupOf({ settings }: Services, revision: Statement): Statement {
+  return sql`${settings.models.embedding ?? ""} || ' ' || coalesce(${revision}, '')`;
 }
 
 /** Each round works for one tenant. `model` is null for one that is known to have none, until its catalog or the setting changes. */
 export const embeddings: CronJob = {
   name: "embeddings",
-  calls: 36,
-  rounds: 5,
+  calls: 37,
+  rounds: 40,
+  lanes: 2,
+  isSpread: true,
+  // Only `DB` has catalogs, so on any other database this finds work, and the round itself asks.
   isDue: (services) => sql`SELECT 1 FROM memory_embedders
-    WHERE setup IS NOT ${setupOf(services)} OR (model IS NOT NULL AND due_at <= ${Date.now()}) LIMIT 1`,
-  async run(services) {
-    const { db } = services;
-    const [setup, now] = [setupOf(services), Date.now()];
+    WHERE setup IS NOT ${setupOf(services, sql`(SELECT revision FROM catalog_revisions r WHERE r.tenant = memory_embedders.tenant)`)} OR (model IS NOT NULL AND due_at <= ${Date.now()}) LIMIT 1`,
+  async run(services, db) {
+    const { revisions = "{}" } = (await services.db.first<{ revisions: string }>(REVISIONS)) ?? {};
+    const [setup, now] = [setupOf(services, sql`${revisions} ->> printf('$."%s"', tenant)`), Date.now()];
     const [, [due]] = await db.batch<[never, { tenant: string }]>([
       sql`UPDATE memory_embedders SET setup = ${setup}, model = coalesce(model, ''), due_at = ${now} WHERE setup IS NOT ${setup}`,
       sql`UPDATE memory_embedders SET due_at = ${now + LEASE_MS} WHERE tenant = (

@@ -1,7 +1,8 @@
 import type { Reranker } from "../../../adapters/models/rerank/index.ts";
 import type { HalfLife } from "../../../definitions/schemas/fields.ts";
 import { EMBEDDED_TOKENS, ends, oneLine } from "../../../lib/clip.ts";
-import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
+import { type Statement, sql } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import type { Reader } from "../../../lib/read-ahead.ts";
 import { estimateTokens } from "../../../lib/text.ts";
 import { localTime } from "../../../lib/time.ts";
@@ -58,12 +59,12 @@ export function lineOf(
 }
 
 /** The best memories that fit the budget, each as one item for a prompt. Nothing, rather than weak matches. */
-export async function recall(db: Database, request: RecallRequest): Promise<{ id: string; line: string }[]> {
+export async function recall(shards: Shards, request: RecallRequest): Promise<{ id: string; line: string }[]> {
   const { query, embedding, halfLife, exclude } = request;
   const scopes = scopesOf(request);
   if (scopes.length === 0) return [];
   const queries = [{ text: query, vector: embedding?.vector ?? null }];
-  const [hits = []] = await search(db, {
+  const [hits = []] = await search(shards, {
     scopes,
     queries,
     model: embedding?.model ?? null,

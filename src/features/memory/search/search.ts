@@ -1,3 +1,4 @@
+import type { Shards } from "../../../lib/db/shards.ts";
 // A search is two D1 calls, however many queries it has: a bounded scan that chooses a short list, then that list.
 
 import type { HalfLife } from "../../../definitions/schemas/fields.ts";
@@ -44,6 +45,10 @@ type Totals = Pick<Statistics, "memories" | "terms" | "baseline">;
 type Postings = { term: string; holders: number; keys: string | null };
 type Signs = { keys: string; signs: string | null };
 
+/** Each database numbers its memories by itself. In a search, a key also says which group of scopes it is from, in bits that no `seq` reaches. */
+const GROUP = 2 ** 32;
+const groupOf = (key: number): number => Math.floor((key % LASTING) / GROUP);
+
 function selectPostings(tokens: string[]): Statement {
   return sql`
     SELECT term, holders, CASE WHEN spent <= ${POSTINGS} THEN (SELECT json_group_array(rowid) FROM (
@@ -67,15 +72,42 @@ function wantedBy({ queries }: Search): Wanted[] {
   return queries.map(({ text, vector }) => ({ terms: new Set(words(ends(text, QUERY_TOKENS))), vector }));
 }
 
-export function scanFor(db: Database, request: Search, wanted: readonly Wanted[] = wantedBy(request)): Promise<Scan> {
+export function scanFor(shards: Shards, request: Search, wanted: readonly Wanted[] = wantedBy(request)): Promise<Scan> {
   const { scopes, model, exclude, read } = request;
   const terms = [...new Set(wanted.flatMap(({ terms }) => [...terms]))];
-  const load = (): Promise<Scan> => scan(db, request, terms);
+  const load = (): Promise<Scan> => scanAll(shards, request, terms);
   return read ? read(JSON.stringify(["scan", scopes, model, exclude, terms]), load) : load();
 }
 
-async function scan(db: Database, { scopes, model, exclude }: Search, terms: string[]): Promise<Scan> {
-  const [[totals], found, excluded, ...signs] = await db.batch<[Totals, Postings, { key: number }, ...Signs[]]>([
+async function scanAll(shards: Shards, request: Search, terms: string[]): Promise<Scan> {
+  const groups = await shards.together(request.scopes);
+  const scans = await Promise.all(groups.map(({ db, items: scopes }) => scan(db, { ...request, scopes }, terms)));
+  const keysIn = (group: number, { keys }: { keys: string | null }): number[] =>
+    (JSON.parse(keys ?? "[]") as number[]).map((key) => key + group * GROUP);
+  const totals = scans.flatMap(([own]) => own);
+  const found = scans.flatMap(([, own], group) => own.map((row) => ({ ...row, keys: keysIn(group, row) })));
+  const signs = scans.flatMap(([, , , ...own], group) =>
+    own.flat().map((row) => ({ ...row, keys: keysIn(group, row) })),
+  );
+  const byTerm = [...Map.groupBy(found, ({ term }) => term)];
+  const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
+  return {
+    statistics: {
+      memories: sum(totals.map(({ memories }) => memories)),
+      terms: sum(totals.map(({ terms }) => terms)),
+      baseline: totals.find(({ baseline }) => baseline !== null)?.baseline ?? null,
+      holders: new Map(byTerm.map(([term, rows]) => [term, sum(rows.map(({ holders }) => holders))])),
+    },
+    postings: new Map(byTerm.map(([term, rows]) => [term, rows.flatMap(({ keys }) => keys)])),
+    vectors: { keys: signs.flatMap(({ keys }) => keys), signs: signs.map((row) => row.signs ?? "").join("") },
+    excluded: new Set(scans.flatMap(([, , own], group) => own.map(({ key }) => key + group * GROUP))),
+  };
+}
+
+type Scanned = [Totals[], Postings[], { key: number }[], ...Signs[][]];
+
+function scan(db: Database, { scopes, model, exclude }: Search, terms: string[]): Promise<Scanned> {
+  return db.batch<[Totals, Postings, { key: number }, ...Signs[]]>([
     sql`SELECT total(indexed_memories) AS memories, total(indexed_terms) AS terms,
         (SELECT baseline FROM memory_embedders WHERE tenant = ${scopes[0]?.tenant ?? ""} AND model = ${model}) AS baseline
       FROM memory_scopes WHERE id IN ${oneOf(scopes.map(({ id }) => id))}`,
@@ -87,21 +119,6 @@ async function scan(db: Database, { scopes, model, exclude }: Search, terms: str
         ORDER BY key DESC LIMIT ${SCANNED_VECTORS})`,
     ),
   ]);
-  const keysIn = ({ keys }: { keys: string | null }): number[] => JSON.parse(keys ?? "[]") as number[];
-  const byTerm = [...Map.groupBy(found, ({ term }) => term)];
-  const holders = new Map(byTerm.map(([term, rows]) => [term, rows.reduce((sum, row) => sum + row.holders, 0)]));
-  return {
-    statistics: { ...(totals as Totals), holders },
-    postings: new Map(byTerm.map(([term, rows]) => [term, rows.flatMap(keysIn)])),
-    vectors: {
-      keys: signs.flat().flatMap(keysIn),
-      signs: signs
-        .flat()
-        .map((row) => row.signs ?? "")
-        .join(""),
-    },
-    excluded: new Set(excluded.map(({ key }) => key)),
-  };
 }
 
 /** Episodes far outnumber the rest, so the best of the other kinds are added separately. */
@@ -158,12 +175,24 @@ function selectListed({ scopes, model }: Search, keys: number[]): Statement {
     AND ${isInvited(scopes)}`;
 }
 
+async function readListed(shards: Shards, request: Search, keys: number[]): Promise<Listed[]> {
+  const reads = (await shards.together(request.scopes)).map(async ({ db, items: scopes }, group) => {
+    const own = keys.flatMap((key) => (groupOf(key) === group ? key - group * GROUP : []));
+    const shifted = (key: number | null): number | null => key && key + group * GROUP;
+    const rows = own.length > 0 ? await db.all<Listed>(selectListed({ ...request, scopes }, own)) : [];
+    return rows.map((row) =>
+      Object.assign(row, { key: shifted(row.key), before: shifted(row.before), after: shifted(row.after) }),
+    );
+  });
+  return (await Promise.all(reads)).flat();
+}
+
 /** For each query, the active memories that match it, best first. */
-export async function search(db: Database, request: Search): Promise<Hit[][]> {
+export async function search(shards: Shards, request: Search): Promise<Hit[][]> {
   const wanted = wantedBy(request);
-  const scanned = await scanFor(db, request, wanted);
+  const scanned = await scanFor(shards, request, wanted);
   const keys = [...new Set(wanted.flatMap((query) => shortList(query, scanned, request.depth)))];
-  const rows = keys.length > 0 ? await db.all<Listed>(selectListed(request, keys)) : [];
+  const rows = await readListed(shards, request, keys);
   const candidates = rows.filter(({ key }) => !scanned.excluded.has(key));
   const neighbours = new Map(rows.map(({ key, before, after }) => [key, [before, after].filter((n) => n !== null)]));
   const context = { statistics: scanned.statistics, neighbours, now: Date.now(), halfLife: request.halfLife };

@@ -1,12 +1,14 @@
+import { inParameters } from "../../../lib/db/any-of.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 // Every write to a scope goes through `commit`, as one transaction.
 
-import { type Database, type Statement, sql, when } from "../../../lib/db/database.ts";
+import { type Statement, sql, when } from "../../../lib/db/database.ts";
 import { randomHex } from "../../../lib/random.ts";
 import { type Failure, fail, messageOf, type Result } from "../../../lib/result.ts";
 import { DAY_MS } from "../../../lib/time.ts";
 import { type Draft, type Memory, oneOf, STATEMENT_KINDS, type Status } from "./memory.ts";
 import { BEING_RESTORED, type MemoryScope } from "./scope.ts";
-import { addToIndex, inParameters, removeFromIndex, startScrubbing } from "./search-index.ts";
+import { addToIndex, removeFromIndex, startScrubbing } from "./search-index.ts";
 import type { Embedding } from "./vectors.ts";
 
 export const WEEK_MS = 7 * DAY_MS;
@@ -160,7 +162,8 @@ function statementsOf(plan: Commit): Statement[] {
 }
 
 /** False, with nothing written, when the scope's revision has changed, the condition fails, the user is being erased or the tenant restored. */
-export async function commit(db: Database, plan: Commit): Promise<boolean> {
+export async function commit(shards: Shards, plan: Commit): Promise<boolean> {
+  const db = await shards.place(plan.scope.id);
   await startScrubbing(db);
   try {
     await db.batch(statementsOf(plan));

@@ -1,5 +1,5 @@
 import type { Deployment } from "../../../adapters/deployment/deployment.ts";
-import { type Statement, sql, when } from "../../../lib/db/database.ts";
+import { type Database, type Statement, sql, when } from "../../../lib/db/database.ts";
 import { DAY_MS } from "../../../lib/time.ts";
 import { BEING_RESTORED } from "./scope.ts";
 import { removeFromIndex } from "./search-index.ts";
@@ -27,7 +27,7 @@ export function forgetTask(taskId: string, onlyInScope?: string): Statement[] {
 const ABSENT_A_MINUTE = 50;
 
 /** For the cron: restored turns end when retention would have erased their tasks. */
-export async function forgetAbsentTasks({ db, settings }: Deployment): Promise<void> {
+export async function forgetAbsentTasks({ settings }: Deployment, db: Database): Promise<void> {
   if (settings.retention.taskDays === null) return;
   const old = await db.all<{ scope_id: string; task_id: string }>(sql`
     SELECT scope_id, task_id FROM memory_absent_tasks a WHERE ended_at < ${Date.now() - settings.retention.taskDays * DAY_MS}

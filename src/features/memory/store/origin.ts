@@ -1,5 +1,6 @@
 // Who wrote a memory of a pool: an operator, a task under `write_pool`, or a task from before there was one.
-import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
+import { type Statement, sql } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import { oneOf } from "./memory.ts";
 import type { MemoryScope } from "./scope.ts";
 
@@ -33,12 +34,12 @@ export function markPoolFlush(changeId: string): Statement {
 
 /** Those of a pool's memories that came through the API, in whole or in part. Tasks never change them. */
 export async function byOperator(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   memories: readonly { id: string }[],
 ): Promise<Set<string>> {
   if (scope.pool === null || memories.length === 0) return new Set();
-  const rows = await db.all<{ id: string }>(sql`
+  const rows = await shards.at(scope.id).all<{ id: string }>(sql`
     SELECT m.id FROM memories m WHERE m.id IN ${oneOf(memories.map(({ id }) => id))}
     AND (m.kind = 'episode' AND m.task_id IS NULL OR ${anyPart(sql`c.kind NOT IN ('flush', 'consolidation')`)})`);
   return new Set(rows.map(({ id }) => id));

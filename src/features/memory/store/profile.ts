@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
+import { type Statement, sql } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import { fail, ok, type Result } from "../../../lib/result.ts";
 import { isoTime } from "../../../lib/time.ts";
 import {
@@ -13,7 +14,7 @@ import {
   untilCommitted,
 } from "./commit.ts";
 import { type Draft, draft, type Memory, oneOf } from "./memory.ts";
-import { type MemoryScope, type Owner, scopeOfOwner } from "./scope.ts";
+import { type MemoryScope, type Owner, readScopes, scopeOfOwner } from "./scope.ts";
 import { saysAny, type Wording } from "./wording.ts";
 
 export const profileSchema = z
@@ -67,11 +68,12 @@ export function selectActiveProfile(...scopes: MemoryScope[]): Statement {
 }
 
 export async function readProfile<Whose extends Owner>(
-  db: Database,
+  shards: Shards,
   tenant: string,
   owner: Whose,
 ): Promise<(Profile & Whose) | undefined> {
-  const row = await db.first<Memory>(selectActiveProfile(scopeOfOwner(tenant, owner)));
+  const scope = scopeOfOwner(tenant, owner);
+  const row = await shards.at(scope.id).first<Memory>(selectActiveProfile(scope));
   if (!row) return undefined;
   const { id, text, change_id } = row;
   const profile: Profile = { id, version: row.position ?? 0, text, change_id, created_at: isoTime(row.created_at) };
@@ -80,10 +82,10 @@ export async function readProfile<Whose extends Owner>(
 
 /** The profiles that say anything, in the order of their scopes. */
 export async function profileTexts(
-  db: Database,
+  shards: Shards,
   scopes: readonly MemoryScope[],
 ): Promise<{ pool: string | null; text: string }[]> {
-  const rows = await db.all<Memory>(selectActiveProfile(...scopes));
+  const rows = await readScopes<Memory>(shards, scopes, (own) => selectActiveProfile(...own));
   return scopes.flatMap(({ id, pool }) => {
     const text = rows.find(({ scope_id }) => scope_id === id)?.text.trim();
     return text ? { pool, text } : [];
@@ -128,23 +130,22 @@ export function profileWithout(
 }
 
 export function putProfile(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   text: string,
   key_id: string,
   mayReplace: (version: number | null) => boolean,
 ): Promise<Result<null>> {
   return untilCommitted(async () => {
-    const [[read], [current]] = await db.batch<[{ revision: number }, ProfileRow]>([
-      selectRevision(scope),
-      selectProfiles(scope),
-    ]);
+    const [[read], [current]] = await shards
+      .at(scope.id)
+      .batch<[{ revision: number }, ProfileRow]>([selectRevision(scope), selectProfiles(scope)]);
     const next = nextProfile(current, text);
     if (next.added.length === 0) return ok(null);
     if (!mayReplace(current?.status === "active" ? current.position : null))
       return fail("precondition_failed", "The profile has changed since it was read. Read it again.");
     const id = newChangeId();
     const log = [logChange(scope, { id, kind: "profile", created_by: key_id })];
-    return (await commit(db, { scope, change_id: id, ...read, ...next, log, settled: true })) ? ok(null) : null;
+    return (await commit(shards, { scope, change_id: id, ...read, ...next, log, settled: true })) ? ok(null) : null;
   });
 }

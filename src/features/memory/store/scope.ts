@@ -1,4 +1,5 @@
-import { type Statement, sql, when } from "../../../lib/db/database.ts";
+import { type Database, type Statement, sql, when } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import { digest } from "../../../lib/hash.ts";
 
 /** Whose memories these are: one user's or one pool's, within a tenant. */
@@ -52,3 +53,24 @@ export function visibleTo({ tenant, scope }: Pick<Requester, "tenant" | "scope">
 
 /** The tenants that a restore is filling. Nothing else writes their memory, and their own models are not there yet. */
 export const BEING_RESTORED = sql`(SELECT tenant FROM memory_restores)`;
+
+/** The database that has the requester's memory or change with this id, if any has. */
+export async function holderOf(
+  shards: Shards,
+  requester: Pick<Requester, "tenant" | "scope">,
+  table: Statement,
+  id: string,
+): Promise<Database> {
+  if (requester.scope) return shards.at(requester.scope.id);
+  return shards.holding(
+    sql`SELECT 1 FROM ${table} t CROSS JOIN memory_scopes s ON s.id = t.scope_id WHERE t.id = ${id} AND ${visibleTo(requester)}`,
+  );
+}
+
+export async function readScopes<Row>(
+  shards: Shards,
+  scopes: readonly MemoryScope[],
+  query: (own: readonly MemoryScope[]) => Statement,
+): Promise<Row[]> {
+  return (await Promise.all((await shards.together(scopes)).map(({ db, items }) => db.all<Row>(query(items))))).flat();
+}

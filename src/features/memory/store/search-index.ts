@@ -1,3 +1,4 @@
+import { inParameters } from "../../../lib/db/any-of.ts";
 // The search index. `memory_index` has one row for each active memory, and `memory_words` has that row's terms
 // unless its version is 0. FTS5 keeps no copy of them and must be given the same terms back to delete a row, so
 // both tables are written only here, and always from the stored terms.
@@ -18,9 +19,6 @@ const REBUILDS_AT_ONCE = 4;
  */
 const SCRUBBED_BYTES = 50_000;
 const TEXT_BYTES = sql`length(CAST(text AS BLOB))`;
-/** Keeps a parameter under D1's 2 MB even at three bytes a character. */
-const PARAMETER_CHARS = 500_000;
-
 /**
  * A memory's key is its `seq`, plus this unless it is an episode. A scan that is cut short reads from the highest
  * key down, so what it misses are the oldest episodes.
@@ -45,21 +43,6 @@ export type Indexable = Pick<Memory, "id" | "text" | "document"> & {
 
 function termsOf({ text, document }: Indexable): string[] {
   return words(`${document ?? ""}\n${text}`);
-}
-
-/** JSON arrays that together hold the items, each small enough for one parameter. */
-export function inParameters(items: readonly unknown[]): string[] {
-  const groups: string[][] = [];
-  let used = Number.POSITIVE_INFINITY;
-  for (const json of items.map((item) => JSON.stringify(item))) {
-    if (used + json.length > PARAMETER_CHARS) {
-      groups.push([]);
-      used = 0;
-    }
-    groups.at(-1)?.push(json);
-    used += json.length;
-  }
-  return groups.map((group) => `[${group.join(",")}]`);
 }
 
 function keysOf(ids: Statement): Statement {
@@ -120,17 +103,17 @@ export function inheritVectors(pairs: readonly { from: string; to: string }[]): 
     WHERE key = old.heir`;
 }
 
-let isScrubbing = false;
+const scrubbing = new WeakSet<Database>();
 
 /**
  * Without this option a deleted memory's words stay in the index's pages until those happen to be merged. It is no
  * part of the migration, because Cloudflare does not document it, and a migration that fails stops the whole Worker.
  */
 export async function startScrubbing(db: Database): Promise<void> {
-  if (isScrubbing) return;
+  if (scrubbing.has(db)) return;
   try {
     await db.all(sql`INSERT INTO memory_words (memory_words, rank) VALUES ('secure-delete', 1)`);
-    isScrubbing = true;
+    scrubbing.add(db);
   } catch (error) {
     console.warn(`Deleted words may stay in the search index's pages: ${messageOf(error)}`);
   }
@@ -183,6 +166,6 @@ async function rebuildBatch(db: Database): Promise<boolean> {
 }
 
 /** For the cron: brings some rows up to this version of the terms. Their vectors stay. */
-export async function rebuildIndex({ db }: { db: Database }): Promise<void> {
+export async function rebuildIndex(db: Database): Promise<void> {
   for (let batch = 0; batch < REBUILDS_AT_ONCE; batch++) if (!(await rebuildBatch(db))) return;
 }

@@ -1,4 +1,4 @@
-import type { Database } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import type { Retirement } from "./commit.ts";
 import { type Draft, type Memory, sourcesOf } from "./memory.ts";
 import { byOperator } from "./origin.ts";
@@ -11,13 +11,16 @@ import { type Removal, selectWithKin, type Withdrawal, withdraw } from "./withdr
  * then stored as superseded, and listed in `outdated`.
  */
 export async function supersede(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   facts: readonly Pick<Draft, "id" | "at" | "sources">[],
   wanted: readonly Retirement[],
 ): Promise<Withdrawal & { outdated: Map<string, string> }> {
-  const kin = wanted.length > 0 ? await db.all<Memory>(selectWithKin(wanted.map(({ memory_id }) => memory_id))) : [];
-  const operators = await byOperator(db, scope, kin);
+  const kin =
+    wanted.length > 0
+      ? await shards.at(scope.id).all<Memory>(selectWithKin(wanted.map(({ memory_id }) => memory_id)))
+      : [];
+  const operators = await byOperator(shards, scope, kin);
   const current = (id: string | null): Memory[] => {
     const memory = kin.find((each) => each.id === id);
     if (memory?.status !== "superseded" || memory.kind === "episode")
@@ -41,7 +44,7 @@ export async function supersede(
         ...targets.filter(({ at }) => at <= fact.at).map((memory) => ({ memory, successor: fact.id, until: fact.at })),
       );
   }
-  const plan = await withdraw(db, scope, removals, { isTasks: true });
+  const plan = await withdraw(shards, scope, removals, { isTasks: true });
   const yielded = [...outdated].map(([memory_id, successor_id]) => ({ memory_id, successor_id }));
   return { ...plan, retirements: [...plan.retirements, ...yielded], outdated };
 }

@@ -1,5 +1,6 @@
 // A memory that is deleted, corrected, reverted or rejected must not be recalled through anything else that says it.
 import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import { type Move, type Retirement, retire } from "./commit.ts";
 import { type Draft, type Memory, oneOf, STATEMENT_KINDS, sourcesOf } from "./memory.ts";
 import { byOperator } from "./origin.ts";
@@ -89,14 +90,14 @@ class Kin {
  * change, an operator's memories in a pool are left alone.
  */
 export async function withdraw(
-  db: Database,
+  shards: Shards,
   scope: MemoryScope,
   removals: readonly Removal[],
   { handled = [], isTasks = false }: { handled?: readonly Move[]; isTasks?: boolean } = {},
 ): Promise<Withdrawal> {
   const kin = new Kin();
   await kin.load(
-    db,
+    shards.at(scope.id),
     removals.map(({ memory }) => memory),
   );
   const statements = removals.flatMap((removal) =>
@@ -115,7 +116,7 @@ export async function withdraw(
   const [saying, profiles] =
     statements.length === 0
       ? [[], []]
-      : await db.batch<[Memory & { wording: number }, ProfileRow]>([
+      : await shards.at(scope.id).batch<[Memory & { wording: number }, ProfileRow]>([
           selectSaying(
             scope,
             statements.map(({ wording }) => wording),
@@ -123,13 +124,13 @@ export async function withdraw(
           selectProfiles(scope),
         ]);
   await kin.load(
-    db,
+    shards.at(scope.id),
     saying.filter(({ kind }) => kind === "summary"),
   );
 
   const saidBy = Map.groupBy(saying, ({ wording }) => statements[wording]?.removal);
   const operators = await byOperator(
-    db,
+    shards,
     scope,
     isTasks ? [...saying, ...removals.flatMap(({ memory }) => kin.above(memory))] : [],
   );
