@@ -1,5 +1,5 @@
 // How the time to read a YAML file grows with its keys and its aliases, and how soon an alias bomb is refused.
-import { parseDefinition } from "../src/definitions/files/written.ts";
+import { parseDefinition } from "../src/definitions/files/definition.ts";
 import { median, type Row, type SuiteOptions, verdict } from "./common/suite.ts";
 
 /** Linear growth gives 10, and quadratic growth 100. */

@@ -1,5 +1,4 @@
 import { jwtVerify } from "jose";
-import { Webhook } from "standardwebhooks";
 import type { WebhookEvent } from "./types.ts";
 
 /** A request as it arrived, for servers without the `Request` class. */
@@ -48,6 +47,7 @@ export async function verifyWebhook<Body = WebhookEvent>(
   requireSecret(secret, "webhook");
   if (!secret.startsWith("whsec_"))
     throw new TypeError("A webhook secret begins with whsec_. Pass `webhook` from GET /v1/signing-secrets.");
+  const { Webhook } = await import("standardwebhooks");
   const verifier = new Webhook(secret);
   const text = new TextDecoder("utf-8", { fatal: false, ignoreBOM: true }).decode(await bytesOf(request));
   const names = ["webhook-id", "webhook-timestamp", "webhook-signature"];

@@ -1,6 +1,6 @@
 // The Worker on real workerd, for tests and benchmarks.
 import { execFile } from "node:child_process";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, parse, relative, resolve } from "node:path";
 import { promisify } from "node:util";
 import { convertV4MiniflareOptions, Miniflare, type V4WorkerOptions } from "miniflare";
@@ -44,29 +44,67 @@ const FENCE = {
 /** What wrangler.toml comes to, kept beside each bundle, since loading wrangler would cost every test file seconds. */
 const SETTINGS = "settings.json";
 
-/** Bundles an entry point, given from the project's root, as `wrangler deploy` would. Returns the script's path. */
-export async function bundle(entry: string): Promise<string> {
-  const source = resolve(ROOT, entry);
-  const folder = join(ROOT, ".cache", "bundles", relative(ROOT, source).replace(/\W+/g, "-"));
-  const args = [WRANGLER, "deploy", source, "--dry-run", "--config", CONFIG, "--outdir", folder];
-  await promisify(execFile)(process.execPath, args, { cwd: ROOT, env: { ...process.env, ...QUIET } });
-  const script = join(folder, `${parse(source).name}.js`);
+function folderFor(name: string): string {
+  return join(ROOT, ".cache", "bundles", name.replace(/\W+/g, "-"));
+}
+
+/** Lets `startWorker` run a script that was built in any way. */
+export async function withSettings(script: string): Promise<string> {
   const { unstable_getMiniflareWorkerOptions, unstable_readConfig } = await import("wrangler");
   const config = unstable_readConfig({ config: CONFIG });
   // Wrangler looks for .dev.vars beside this path, and the bundle's folder has none.
   const { workerOptions } = unstable_getMiniflareWorkerOptions({ ...config, userConfigPath: script });
-  writeFileSync(join(folder, SETTINGS), JSON.stringify({ ...workerOptions, name: config.name, bindings: config.vars }));
+  const settings = { ...workerOptions, name: config.name, bindings: config.vars };
+  writeFileSync(join(dirname(script), SETTINGS), JSON.stringify(settings));
   return script;
+}
+
+/** Builds an entry point, given from the project's root, in parts as a deploy does. Returns the script's path. */
+export async function bundle(entry: string): Promise<string> {
+  const source = resolve(ROOT, entry);
+  const folder = folderFor(relative(ROOT, source));
+  await promisify(execFile)(process.execPath, [join(ROOT, "scripts", "build-worker.js"), source, folder]);
+  return withSettings(join(folder, `${parse(source).name}.js`));
+}
+
+/** What `wrangler deploy` would upload under a configuration. Beside the script, `upload` is the request's body. */
+export async function dryRun(name: string, config: string, entry?: string): Promise<string> {
+  const folder = folderFor(name);
+  rmSync(folder, { recursive: true, force: true });
+  const output = ["--outdir", folder, "--outfile", join(folder, "upload")];
+  const args = [WRANGLER, "deploy", ...(entry ? [entry] : []), "--dry-run", "--config", config, ...output];
+  await promisify(execFile)(process.execPath, args, { cwd: dirname(config), env: { ...process.env, ...QUIET } });
+  return withSettings(join(folder, `${parse(entry ?? "index").name}.js`));
+}
+
+/** An entry point as one module, which wrangler bundles by itself. */
+export async function bundleWhole(entry: string): Promise<string> {
+  const { unstable_readConfig } = await import("wrangler");
+  const { name, compatibility_date, compatibility_flags, keep_names } = unstable_readConfig({ config: CONFIG });
+  const config = join(ROOT, ".cache", "whole.json");
+  mkdirSync(dirname(config), { recursive: true });
+  writeFileSync(config, JSON.stringify({ name, compatibility_date, compatibility_flags, keep_names }));
+  return dryRun(`whole-${entry}`, config, resolve(ROOT, entry));
+}
+
+/** The modules of a bundle, its script first. */
+export function modulesOf(script: string): { type: "ESModule" | "CompiledWasm" | "Data"; path: string }[] {
+  const others = readdirSync(dirname(script)).filter((file) => /\.(?:part\.js|wasm|bin)$/.test(file));
+  return [script, ...others.map((file) => join(dirname(script), file))].map((path) => ({
+    type: path.endsWith(".js") ? "ESModule" : path.endsWith(".bin") ? "Data" : "CompiledWasm",
+    path,
+  }));
+}
+
+export function settingsOf(script: string): V4WorkerOptions {
+  return JSON.parse(readFileSync(join(dirname(script), SETTINGS), "utf8")) as V4WorkerOptions;
 }
 
 /** Starts a bundle with the bindings and compatibility settings of wrangler.toml. It can reach only loopback. */
 export async function startWorker(options: WorkerOptions): Promise<RunningWorker> {
   const { onLog } = options;
   const folder = dirname(options.bundle);
-  const settings = JSON.parse(readFileSync(join(folder, SETTINGS), "utf8")) as V4WorkerOptions;
-  const binaries = readdirSync(folder)
-    .filter((file) => /\.(?:wasm|bin)$/.test(file))
-    .map((file) => ({ type: file.endsWith(".bin") ? "Data" : "CompiledWasm", path: join(folder, file) }) as const);
+  const settings = settingsOf(options.bundle);
   const miniflare = new Miniflare(
     convertV4MiniflareOptions({
       host: "127.0.0.1",
@@ -82,7 +120,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
           ...settings,
           d1Databases: { ...settings.d1Databases, ...(options.tracesDb && { TRACES_DB: { id: "traces" } }) },
           modulesRoot: folder,
-          modules: [{ type: "ESModule", path: options.bundle }, ...binaries],
+          modules: modulesOf(options.bundle),
           bindings: { ...settings.bindings, ...options.vars },
           outboundService: options.directFetch ? undefined : FENCE.name,
         },

@@ -1,5 +1,5 @@
 // Bundles the console and the widget into console/files.js, a module that the Worker serves. So it needs no asset binding, and a
-// Worker built on the package has it too. Wrangler's build step and the package's build both run this.
+// Worker built on the package has it too. build-worker.js runs this.
 import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, extname, join } from "node:path";
 import { fileURLToPath } from "node:url";

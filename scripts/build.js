@@ -1,7 +1,7 @@
 // Compiles the package into dist/, since Node strips no types under node_modules. As `prepare` it also runs for a
 // git install, on whatever Node the user has, so it is plain JavaScript.
 import { spawnSync } from "node:child_process";
-import { chmodSync, cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
@@ -26,12 +26,28 @@ const { status } = spawnSync(process.execPath, [COMPILER, "-p", "tsconfig.build.
   stdio: ["ignore", 2, 2],
 });
 if (status !== 0) process.exit(1);
-for (const file of ["quickjs.wasm", "quickjs.LICENSE"])
-  cpSync(join(ROOT, "src", "adapters", "sandbox", file), join(DIST, "src", "adapters", "sandbox", file));
-cpSync(join(ROOT, "src", "lib", "reading", "cmaps.bin"), join(DIST, "src", "lib", "reading", "cmaps.bin"));
-await import("./build-console.js");
-cpSync(join(ROOT, "console", "files.js"), join(DIST, "console", "files.js"));
-// `reins init` starts from this file. The package has the console built, so a user's Worker needs no build step.
+const WORKER = join(DIST, "worker");
+const { buildWorker } = await import("./build-worker.js");
+/**
+ * Left to the user's bundler, so that `client(env)` throws the `ReinsError` of `reins/client`.
+ * @type {import("esbuild").Plugin}
+ */
+const sharedClient = {
+  name: "shared-client",
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^\.\.\/client\/index\.ts$/ }, () => ({ path: "../client/index.js", external: true })),
+};
+const { inputs } = await buildWorker("src/reins.ts", WORKER, [sharedClient]);
+writeFileSync(join(DIST, "src", "reins.js"), 'export * from "../worker/reins.js";\n');
+const packages = new Set(Object.keys(inputs).flatMap((path) => /.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []));
+const licences = [...packages].sort().flatMap((folder) =>
+  readdirSync(join(ROOT, folder))
+    .filter((file) => /^(?:licen[cs]e|notice)/i.test(file))
+    .map((file) => `${folder.replace(/.*node_modules\//, "")}\n\n${readFileSync(join(ROOT, folder, file), "utf8")}`),
+);
+licences.push(`QuickJS\n\n${readFileSync(join(ROOT, "src", "adapters", "sandbox", "quickjs.LICENSE"), "utf8")}`);
+writeFileSync(join(WORKER, "LICENSES"), licences.join("\n\n"));
+// `reins init` starts from this file. The package has Reins built, so a user's Worker needs no build step.
 const configuration = readFileSync(join(ROOT, "wrangler.toml"), "utf8");
 writeFileSync(join(DIST, "wrangler.toml"), configuration.replace(/\n(?:#.*\n)*\[build\]\n(?:.+\n)*/, ""));
 const { jsonSchemas } = await import(pathToFileURL(join(DIST, "cli", "definitions", "json-schemas.js")).href);

@@ -41,8 +41,9 @@ export function createReins({ basePath: given = "", ...code }: Code & { basePath
   return {
     worker: {
       fetch(request, env, ctx) {
-        const serve = (inner: Request): Response | Promise<Response> =>
-          consoleFile(inner, basePath) ?? app.fetch(inner, outsideTasks(servicesOf(env)), ctx as ExecutionContext);
+        const serve = async (inner: Request): Promise<Response> =>
+          (await consoleFile(inner, basePath)) ??
+          app.fetch(inner, outsideTasks(servicesOf(env)), ctx as ExecutionContext);
         return basePath ? under(basePath, request, serve) : serve(request);
       },
       scheduled: (_controller, env) => runCron(outsideTasks(servicesOf(env))),

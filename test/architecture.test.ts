@@ -26,7 +26,7 @@ const MAY_IMPORT = {
   "testing/": ["client/", "cli/", "src/lib/", "src/features/memory/learning/prompts.ts"],
   "harness/": ["client/", "cli/", "testing/", "src/", "durable-objects/"],
   "scripts/": ["client/", "cli/", "testing/", "src/", "harness/"],
-  "bench/": ["client/", "testing/", "src/", "durable-objects/", "harness/"],
+  "bench/": ["client/", "testing/", "src/", "durable-objects/", "harness/", "scripts/build-worker.js"],
   "test/": ["client/", "cli/", "testing/", "console/", "src/", "harness/", "scripts/"],
 };
 
@@ -36,6 +36,7 @@ const MAX_FILES = 22;
 const PURE_PACKAGES = [
   "xstate",
   "zod",
+  "zod/v4/core",
   "fastest-levenshtein",
   "stemmer",
   "re2js",

@@ -28,17 +28,19 @@ export function addresses({ modelUrl, toolUrl }: Workload): Record<string, strin
 interface WorkerContender {
   name: string;
   entry: string;
+  /** For another way to build the entry. */
+  build?: (entry: string) => Promise<string>;
   vars?: Record<string, string>;
   connect(url: string, workload: Workload): Client | Promise<Client>;
 }
 
-/** A contender that runs on workerd. All of them get the same build, runtime and settings. */
-export function onWorkerd({ name, entry, vars, connect }: WorkerContender): Contender {
+/** A contender that runs on workerd. All of them get the same runtime and settings. */
+export function onWorkerd({ name, entry, build = bundle, vars, connect }: WorkerContender): Contender {
   let built: Promise<string> | undefined;
   return {
     name,
     async start(workload, persist): Promise<Server> {
-      built ??= bundle(entry);
+      built ??= build(entry);
       const options = { bundle: await built, vars: { ...addresses(workload), ...vars }, persist, directFetch: true };
       const { url, close } = await startWorker(options);
       try {

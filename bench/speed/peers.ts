@@ -3,6 +3,7 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { bundleWhole } from "../../harness/workerd.ts";
 import { ROOT } from "../../harness/wrangler.ts";
 import { addresses, type Contender, onWorkerd, readText, type Server } from "./contender.ts";
 
@@ -39,6 +40,7 @@ function chat(url: string, input: string, read: (text: string) => void): Promise
 const think: Contender = onWorkerd({
   name: "Think",
   entry: "bench/peers/think.ts",
+  build: bundleWhole,
   connect(url) {
     const newAgent = (): string => `${url}/agents/tasks/${crypto.randomUUID()}`;
     return {

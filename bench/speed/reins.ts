@@ -6,12 +6,13 @@ import { MAX_STEPS, MODEL, SYSTEM, TOOL } from "./agent.ts";
 import { type Client, type Contender, onWorkerd, readText } from "./contender.ts";
 
 const ADMIN_KEY = randomHex(24);
+export const VARS = { ADMIN_KEY, SECRETS_KEY: randomHex(24), MODEL, ALLOW_PRIVATE_URLS: "true" };
 
 export const reinsAt = (name: string, entry: string): Contender =>
   onWorkerd({
     name,
     entry,
-    vars: { ADMIN_KEY, SECRETS_KEY: randomHex(24), MODEL, ALLOW_PRIVATE_URLS: "true" },
+    vars: VARS,
     async connect(url, { toolUrl }): Promise<Client> {
       const api = new Api(url, ADMIN_KEY);
       const { name, ...contract } = TOOL;

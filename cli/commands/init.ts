@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, readFileSync, writeFileSync } from "node:fs";
 import { findPackageJSON } from "node:module";
 import { basename, join, resolve } from "node:path";
 import { isObject, type JsonObject, parseJson } from "../../src/lib/json.ts";
@@ -31,6 +31,16 @@ function localSettings(): string {
   return `ADMIN_KEY=${randomHex(24)}\nSECRETS_KEY=${randomHex(24)}\nOPENAI_API_KEY=\nOPENAI_BASE_URL=\nANTHROPIC_API_KEY=\nMODEL=\n# Lets a tool or a model be on this machine. A deploy does not upload this file.\nALLOW_PRIVATE_URLS=true\n`;
 }
 
+/** Where the package's parts are, which in a workspace is further up. Wrangler does not know them behind a link. */
+function partsFrom(folder: string): string | undefined {
+  const parts = "node_modules/reins/dist/worker";
+  for (let up = ""; resolve(folder, up) !== resolve(folder, up, ".."); up += "../") {
+    const found = lstatSync(join(folder, up, "node_modules/reins"), { throwIfNoEntry: false });
+    if (found) return found.isSymbolicLink() ? undefined : up + parts;
+  }
+  return parts;
+}
+
 /** Reins's own configuration under another name, so that the bindings are always those of this version. */
 function configuration(folder: string): string {
   const name =
@@ -41,9 +51,14 @@ function configuration(folder: string): string {
       .slice(0, 50)
       .replace(/-$/, "") ?? "agents";
   const own = readFileSync(join(import.meta.dirname, "../../wrangler.toml"), "utf8");
+  const parts = partsFrom(folder);
   // Only a clone has the build step, and the script that it runs.
   return own
     .replace(/\n(?:#.*\n)*\[build\]\n(?:.+\n)*/, "")
+    .replace(/^main = .*/m, 'main = "src/index.ts"')
+    .replace(/^(#.*\nfind_additional_modules.*\nbase_dir = ).*(\nrules.*\n)/m, (_all, before, after) =>
+      parts ? `${before}${JSON.stringify(parts)}${after}` : "",
+    )
     .replace(/^((?:database_)?name) = "reins"/gm, `$1 = "${name}"`);
 }
 

@@ -1,12 +1,13 @@
 // Reads a folder of definitions with the server's own parsers and schemas, so that both agree on what a file means.
 import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { extname, isAbsolute, join, parse as parsePath, relative } from "node:path";
-import { parseDataset, withId } from "../../src/definitions/files/dataset.ts";
+import { withId } from "../../src/definitions/files/case-id.ts";
+import { parseDataset } from "../../src/definitions/files/dataset.ts";
+import { parseDefinition } from "../../src/definitions/files/definition.ts";
 import { parseSkill } from "../../src/definitions/files/skill.ts";
 import {
   MAX_BODY_BYTES,
   MAX_DEFINITION_BYTES,
-  parseDefinition,
   withoutAddedFields,
   writtenText,
 } from "../../src/definitions/files/written.ts";

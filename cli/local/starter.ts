@@ -4,7 +4,7 @@ import { KINDS } from "../../src/definitions/kinds.ts";
 const SCHEMAS = "node_modules/reins/dist/schemas";
 
 const WORKER = `import { createReins, defineTool } from "reins";
-import { z } from "zod";
+import * as z from "zod";
 
 const localTime = defineTool({
   name: "local_time",

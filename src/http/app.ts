@@ -5,8 +5,6 @@ import { TASK_ID } from "../core/journal/ids.ts";
 import { preview } from "../lib/text.ts";
 import type { Services } from "../runtime/ports/services.ts";
 import { eraseIfQueued } from "../runtime/tasks/erase.ts";
-import { applyRoutes } from "./bulk/apply.ts";
-import { backupRoutes } from "./bulk/backup.ts";
 import { chatRoutes } from "./chat/index.ts";
 import { authorize, authorizeKey } from "./common/auth.ts";
 import { ApiError, errorResponse, forCustomer } from "./common/errors.ts";
@@ -15,56 +13,20 @@ import { checkStorage } from "./health.ts";
 import { receiveHook } from "./hooks/index.ts";
 import { oauthCallback } from "./oauth-callback.ts";
 import { openAiRoutes } from "./openai/index.ts";
-import { openApiDocument } from "./openapi.ts";
-import { metricsRoutes } from "./operating/metrics.ts";
-import { releaseRoutes } from "./operating/releases.ts";
-import { usageRoutes } from "./operating/usage.ts";
-import { accessRoutes } from "./v1/access.ts";
-import { backtestRoutes } from "./v1/backtests.ts";
-import { datasetRoutes } from "./v1/datasets.ts";
-import { definitionRoutes } from "./v1/definitions.ts";
-import { deliveryRoutes } from "./v1/deliveries.ts";
-import { evalRoutes } from "./v1/evals.ts";
-import { grantRoutes } from "./v1/grants.ts";
-import { memoryRoutes } from "./v1/memories.ts";
-import { memoryChangeRoutes } from "./v1/memories-changes.ts";
-import { documentRoutes } from "./v1/memories-documents.ts";
-import { poolProfileRoutes } from "./v1/memories-profiles.ts";
-import { modelCheckRoutes } from "./v1/model-check.ts";
-import { skillFileRoutes } from "./v1/skill-files.ts";
 import { taskActionRoutes } from "./v1/task-actions.ts";
 import { taskFileRoutes } from "./v1/task-files.ts";
 import { taskTalkRoutes } from "./v1/task-talk.ts";
 import { taskViewRoutes } from "./v1/task-views.ts";
 import { userTokenRoutes } from "./v1/user-tokens.ts";
-import { userRoutes } from "./v1/users.ts";
 
-const routes: Route[] = [
+/** These load at start-up. The rest are in managing.ts. */
+const taskRoutes: Route[] = [
   ...taskActionRoutes,
   ...taskViewRoutes,
   ...taskFileRoutes,
   ...taskTalkRoutes,
   ...userTokenRoutes,
   ...chatRoutes,
-  ...definitionRoutes,
-  ...applyRoutes,
-  ...modelCheckRoutes,
-  ...skillFileRoutes,
-  ...memoryRoutes,
-  ...memoryChangeRoutes,
-  ...documentRoutes,
-  ...poolProfileRoutes,
-  ...datasetRoutes,
-  ...evalRoutes,
-  ...backtestRoutes,
-  ...metricsRoutes,
-  ...usageRoutes,
-  ...releaseRoutes,
-  ...userRoutes,
-  ...grantRoutes,
-  ...deliveryRoutes,
-  ...accessRoutes,
-  ...backupRoutes,
 ];
 
 function honoPath(path: string): string {
@@ -80,9 +42,16 @@ async function withErasureDone(services: Services, taskId: string, access: Promi
   return caller;
 }
 
-export function createApp(basePath: string = ""): Hono<{ Bindings: Services }> {
-  const app = new Hono<{ Bindings: Services }>();
+type App = Hono<{ Bindings: Services }>;
+
+async function allRoutes(): Promise<Route[]> {
+  return [...taskRoutes, ...(await import("./managing.ts")).managingRoutes];
+}
+
+export function createApp(basePath: string = ""): App {
+  const app: App = new Hono();
   let document: string | undefined;
+  let whole: App | undefined;
 
   // Any origin may call: access is by bearer token alone, never by cookie.
   app.use(cors({ exposeHeaders: ["Retry-After", "Location", "ETag", "Reins-Task-Id"], maxAge: 86_400 }));
@@ -91,7 +60,8 @@ export function createApp(basePath: string = ""): Hono<{ Bindings: Services }> {
     await checkStorage(c.env, c.req.raw);
     return c.json({ status: "ok" }, 200, { "Cache-Control": "no-store" });
   });
-  app.get("/openapi.json", (c) => {
+  app.get("/openapi.json", async (c) => {
+    const [routes, { openApiDocument }] = await Promise.all([allRoutes(), import("./openapi.ts")]);
     document ??= JSON.stringify({ ...openApiDocument(routes), ...(basePath && { servers: [{ url: basePath }] }) });
     return c.body(document, 200, { "Content-Type": "application/json" });
   });
@@ -111,6 +81,16 @@ export function createApp(basePath: string = ""): Hono<{ Bindings: Services }> {
     });
   });
 
+  addRoutes(app, taskRoutes, basePath);
+  app.all("*", async (c) => {
+    whole ??= await createWholeApi(basePath);
+    return whole.fetch(c.req.raw, c.env);
+  });
+  app.onError((error) => errorResponse(error));
+  return app;
+}
+
+function addRoutes(app: App, routes: Route[], basePath: string): void {
   for (const route of routes) {
     app.on(route.method, honoPath(route.path), async (c) => {
       const [services, request, params, query] = [
@@ -131,6 +111,12 @@ export function createApp(basePath: string = ""): Hono<{ Bindings: Services }> {
       return caller.kind === "user_token" ? reply.catch((error: unknown) => errorResponse(forCustomer(error))) : reply;
     });
   }
+}
+
+/** Every `route()`, and the answers to a wrong method and a wrong path. */
+export async function createWholeApi(basePath: string = ""): Promise<App> {
+  const [app, routes]: [App, Route[]] = [new Hono(), await allRoutes()];
+  addRoutes(app, routes, basePath);
   for (const [path, group] of Map.groupBy(routes, (route) => route.path)) {
     const allowed = group.map(({ method }) => method).join(", ");
     app.all(honoPath(path), (c) => {

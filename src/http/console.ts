@@ -1,4 +1,3 @@
-import { files } from "../../console/files.js";
 import { own } from "../lib/json.ts";
 
 /** The page runs only its own script, and talks only to its own Worker. Nothing that a model wrote can be fetched. */
@@ -14,9 +13,10 @@ const WIDGET = {
 };
 
 /** The widget or one of the console's files, or undefined if the request is for none. They hold no data, so they need no key. */
-export function consoleFile({ method, url }: Request, basePath: string): Response | undefined {
+export async function consoleFile({ method, url }: Request, basePath: string): Promise<Response | undefined> {
   const { pathname } = new URL(url);
-  const file = method === "GET" || method === "HEAD" ? own(files, pathname) : undefined;
+  if ((method !== "GET" && method !== "HEAD") || !/^\/(?:$|widget\.js$|console\/)/.test(pathname)) return undefined;
+  const file = own((await import("../../console/files.js")).files, pathname);
   if (!file) return undefined;
   const headers = {
     "Content-Type": `${file.type}; charset=utf-8`,

@@ -1,5 +1,8 @@
-/** Created once, since a loop that swallows errors may throw it again for every remaining item. */
-export const OUT_OF_FUEL = new Error("out of fuel");
+/**
+ * Created once, since a loop that swallows errors may throw it again for every remaining item. It has no stack: to
+ * give it one as the Worker starts, V8 would parse the whole module again.
+ */
+export const OUT_OF_FUEL: Error = Object.assign(Object.create(Error.prototype), { message: "out of fuel" });
 
 /** Bounds work by counting it, since a Worker's clock stands still while code runs. */
 export class Fuel {

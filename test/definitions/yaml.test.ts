@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { readDraft } from "../../console/definitions/yaml.ts";
+import { parseDefinition } from "../../src/definitions/files/definition.ts";
 import { parseSkill } from "../../src/definitions/files/skill.ts";
-import { parseDefinition } from "../../src/definitions/files/written.ts";
 
 const read = (text) => parseDefinition(text, "application/yaml");
 const lines = (count, line) => Array.from({ length: count }, (_, n) => line(n)).join("\n");

@@ -3,7 +3,7 @@
 import { Validator } from "@cfworker/json-schema";
 import { beforeAll, expect, test, vi } from "vitest";
 import { Api } from "../../harness/api.ts";
-import { createApp } from "../../src/http/app.ts";
+import { createApp, createWholeApi } from "../../src/http/app.ts";
 import { createFixtures, inSafeOrder, operationsOf, sampleScript } from "../support/fixtures.ts";
 import { ADMIN_KEY, client, useReins } from "../support/reins.ts";
 
@@ -100,9 +100,9 @@ beforeAll(async () => {
   await vi.waitUntil(hasSettled, 60_000);
 });
 
-test("the document lists every route that the Worker serves, and four of them need no key", () => {
+test("the document lists every route that the Worker serves, and four of them need no key", async () => {
   const documented = new Set(operations.flatMap(({ method, path }) => [`${method} ${path}`, `ALL ${path}`]));
-  const served = createApp().routes.map(
+  const served = [...createApp().routes, ...(await createWholeApi()).routes].map(
     ({ method, path }) => `${method} ${path.replace(/:(\w+)(?:\{.*?\})?/g, "{$1}")}`,
   );
   expect(served.filter((route) => !documented.has(route) && !/^ALL .*\*$/.test(route))).toEqual([]);

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { Document } from "../../src/adapters/tools/openapi/document.ts";
 import { Schemas } from "../../src/adapters/tools/openapi/schema.ts";
-import { parseDefinition } from "../../src/definitions/files/written.ts";
+import { parseDefinition } from "../../src/definitions/files/definition.ts";
 import { evaluate } from "../../src/lib/cel/expression.ts";
 import { parseJson } from "../../src/lib/json.ts";
 import { validate } from "../../src/lib/json-schema/index.ts";

@@ -90,15 +90,15 @@ async function walk(project: string): Promise<string> {
 }
 
 /** The digest of each file of the installed package. */
-function contentsOf(project: string): Record<string, string> {
+function contentsOf(project: string): string[] {
   const root = join(project, "node_modules/reins");
   const entries = readdirSync(join(root, "dist"), { recursive: true, withFileTypes: true });
   const files = entries.filter((entry) => entry.isFile()).map(({ parentPath, name }) => join(parentPath, name));
-  // The names of the console's chunks depend on where node_modules was.
-  const read = (file: string): string => readFileSync(file, "latin1").replace(/-[A-Z2-7]{8}\./g, ".");
-  return Object.fromEntries(
-    [join(root, "package.json"), ...files].map((file) => [relative(root, file), hash("sha1", read(file))]),
-  );
+  // The hashes in names, and the paths in source maps, depend on where node_modules was.
+  const plain = (text: string): string => text.replace(/-[A-Z2-7]{8}\./g, ".");
+  return [join(root, "package.json"), ...files.filter((file) => !file.endsWith(".map"))]
+    .map((file) => `${plain(relative(root, file))} ${hash("sha1", plain(readFileSync(file, "latin1")))}`)
+    .sort();
 }
 
 const scratch = mkdtempSync(join(tmpdir(), "reins-package-"));

@@ -1,14 +1,9 @@
 // A dataset as a user writes it: JSON, YAML, JSON Lines or a spreadsheet.
-import { digest } from "../../lib/hash.ts";
 import type { Json } from "../../lib/json.ts";
 import { fail, ok, type Result } from "../../lib/result.ts";
-import type { Case, WrittenCase } from "../schemas/dataset.ts";
+import { parseDefinition } from "./definition.ts";
 import { readSheet, type Sheet } from "./sheet.ts";
-import { parseDefinition, parseWrittenJson } from "./written.ts";
-
-export function withId(written: WrittenCase): Case {
-  return { ...written, id: written.id ?? `case-${digest([written.input, written.turns, written.user]).slice(0, 8)}` };
-}
+import { parseWrittenJson } from "./written.ts";
 
 function parseLines(text: string): Result<Sheet> {
   const sheet: Sheet = { cases: [], places: [] };

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { $ZodType, util } from "zod/v4/core";
 import type { JsonObject } from "../../lib/json.ts";
 
 type DefaultDefinition = { defaultValue?: unknown };
@@ -6,7 +7,7 @@ type DefaultDefinition = { defaultValue?: unknown };
 /** Whether the default is made anew for each call. A Worker that is starting may make nothing random, and throws. */
 function isComputed(definition: DefaultDefinition): boolean {
   try {
-    const read = (): string => JSON.stringify(definition.defaultValue, z.core.util.jsonStringifyReplacer);
+    const read = (): string => JSON.stringify(definition.defaultValue, util.jsonStringifyReplacer);
     const first = read();
     return read() !== first;
   } catch {
@@ -18,7 +19,7 @@ function isComputed(definition: DefaultDefinition): boolean {
 function defaultsIn(part: unknown, seen: Set<unknown> = new Set()): DefaultDefinition[] {
   if (typeof part !== "object" || part === null || seen.has(part)) return [];
   seen.add(part);
-  const definition = (part instanceof z.core.$ZodType ? part._zod.def : part) as Record<string, unknown>;
+  const definition = (part instanceof $ZodType ? part._zod.def : part) as Record<string, unknown>;
   const keys = Object.keys(definition);
   const inner = keys.filter((key) => key !== "defaultValue").flatMap((key) => defaultsIn(definition[key], seen));
   return part !== definition && keys.includes("defaultValue") ? [definition, ...inner] : inner;

@@ -1,6 +1,6 @@
 import { checkGraders, checkSamples } from "../../definitions/checks/graders.ts";
 import { complaint } from "../../definitions/checks/rules.ts";
-import { withId } from "../../definitions/files/dataset.ts";
+import { withId } from "../../definitions/files/case-id.ts";
 import type { Case, Dataset, Grader, StoredDataset } from "../../definitions/schemas/dataset.ts";
 import { type Database, type Statement, sql } from "../../lib/db/database.ts";
 import { digest } from "../../lib/hash.ts";

@@ -1,14 +1,12 @@
 import { z } from "zod";
-import { MAX_JUDGE_SAMPLES } from "../../definitions/schemas/dataset.ts";
+import { JUDGE_ATTEMPTS, MAX_JUDGE_SAMPLES } from "../../definitions/schemas/dataset.ts";
 import { jsonObject } from "../../definitions/schemas/fields.ts";
 import { sql } from "../../lib/db/database.ts";
 import type { Feature } from "../../runtime/ports/feature.ts";
 import { defineJob } from "../../runtime/ports/jobs.ts";
 import { carriedTable, objectText } from "../backup/table.ts";
-import { JUDGE_ATTEMPTS } from "./graders.ts";
 import { disputedTrialsMigration, evalsMigration } from "./migrations.ts";
 import { eraseTrial } from "./remove.ts";
-import { advanceTrial, checkTrials } from "./trials.ts";
 import { blankCases, capturedCasesMigration, selectCases } from "./user-cases.ts";
 
 /** Grades a trial whose run has ended, or sends its next turn, and starts the trial that takes its place. */
@@ -20,7 +18,8 @@ const trialJob = defineJob<{ eval_id: string; position: number }>({
     "from_seq" in event && { lane: "trial", job: { eval_id: trial.eval_id, position: Number(trial.key) } },
   attempts: 10,
   subrequests: JUDGE_ATTEMPTS * MAX_JUDGE_SAMPLES,
-  run: ({ eval_id, position }, { services }) => advanceTrial(services, eval_id, position),
+  run: async ({ eval_id, position }, { services }) =>
+    (await import("./trials.ts")).advanceTrial(services, eval_id, position),
 });
 
 export const evals: Feature = {
@@ -51,7 +50,7 @@ export const evals: Feature = {
       calls: 40,
       rounds: 5,
       isDue: () => sql`SELECT 1 FROM eval_trials WHERE due_at < ${Date.now()} LIMIT 1`,
-      run: checkTrials,
+      run: async (...given) => (await import("./trials.ts")).checkTrials(...given),
     },
   ],
   userData: {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { hasScope } from "../../adapters/access/caller.ts";
 import type { Drafts } from "../../adapters/catalog/resolve.ts";
 import { type Backtest, backtestSchema, type NewBacktest, newBacktestSchema } from "../../definitions/api/backtest.ts";
-import { parseDefinition } from "../../definitions/files/written.ts";
+import { parseDefinition } from "../../definitions/files/definition.ts";
 import { createBacktest } from "../../features/backtests/create.ts";
 import { advance } from "../../features/backtests/run.ts";
 import { readBacktest } from "../../features/backtests/store.ts";

@@ -14,8 +14,9 @@ import {
 } from "../../adapters/catalog/store.ts";
 import { definitionTag } from "../../definitions/api/etag.ts";
 import { type Label, labelSchema } from "../../definitions/api/label.ts";
+import { parseDefinition } from "../../definitions/files/definition.ts";
 import { parseSkill } from "../../definitions/files/skill.ts";
-import { MAX_DEFINITION_BYTES, parseDefinition } from "../../definitions/files/written.ts";
+import { MAX_DEFINITION_BYTES } from "../../definitions/files/written.ts";
 import { KINDS, rulesOf } from "../../definitions/kinds.ts";
 import { label, name, reference } from "../../definitions/schemas/fields.ts";
 import { type Kind, parseReference, singular } from "../../definitions/schemas/reference.ts";

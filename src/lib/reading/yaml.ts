@@ -15,6 +15,7 @@ import {
 import { isLongInteger, isObject, type Json, type JsonObject, MAX_NESTING } from "../json.ts";
 import { type Failure, fail, messageOf, ok, type Result } from "../result.ts";
 import { preview } from "../text.ts";
+import { tooDeep } from "./too-deep.ts";
 
 /** What aliases may add to a document, in characters. Each value counts for some beside its text. */
 const MAX_ALIASED_CHARS = 20_000_000;
@@ -38,10 +39,6 @@ class Fault extends Error {
     super(message);
     this.offset = (isNode(node) && node.range?.[0]) || 0;
   }
-}
-
-export function tooDeep(): Failure {
-  return fail("nesting_too_deep", `The body nests deeper than the limit of ${MAX_NESTING} levels. Flatten it.`);
 }
 
 function numberOf(node: Scalar, value: number, readingOf: (isLong: boolean) => NumberReading): Json {

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
+import { $ZodError } from "zod/v4/core";
 import { badArguments } from "../../../core/rules/arguments.ts";
 import { type Attempt, MAX_RESULT_BYTES } from "../../../core/tools/attempt.ts";
 import { type CodeTool, type CodeToolContext, ToolError } from "../../../definitions/tools/code.ts";
@@ -139,7 +140,7 @@ async function asResult(tool: Tool, { result_schema }: CodeTool, given: unknown,
   } catch (error) {
     const advice = tool.effect === "read" ? "" : "\nThe call did go through, so do not repeat it.";
     const why =
-      error instanceof z.core.$ZodError ? describeIssues(error) : `${messageOf(error)}. It must return text or JSON.`;
+      error instanceof $ZodError ? describeIssues(error) : `${messageOf(error)}. It must return text or JSON.`;
     const message = `${tool.name} ran, but its result cannot be read: ${why}`;
     return { kind: "error", message: message + advice, accepted: true };
   }

@@ -1,0 +1,24 @@
+/** What a plain task must not load: by package, and the console's and the widget's files. */
+export const HEAVY = [
+  "@jitl/quickjs-wasmfile-release-sync",
+  "@modelcontextprotocol/client",
+  "@modelcontextprotocol/server",
+  "@pydantic/genai-prices",
+  "@scalar/openapi-upgrader",
+  "@streamparser/json",
+  "csv-parse",
+  "csv-stringify",
+  "fflate",
+  "fraction.js",
+  "htmlparser2",
+  "quickjs-emscripten-core",
+  "standardwebhooks",
+  "unpdf",
+  "yaml",
+  "console/files.js",
+];
+
+/** Takes a file's path from the project's root. */
+export function isHeavy(path: string): boolean {
+  return HEAVY.some((name) => path === name || path.includes(`node_modules/${name}/`));
+}
