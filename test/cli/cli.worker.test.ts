@@ -456,6 +456,29 @@ test("init from a clone leaves out the clone's own build step", async () => {
   expect(readFileSync(join(cwd, ".dev.vars"), "utf8")).toMatch(/^ALLOW_PRIVATE_URLS=true$/m);
 });
 
+test.each([
+  ["is not installed yet", {}, "node_modules/reins/dist/worker"],
+  [
+    "is at the root of a workspace",
+    { "node_modules/reins/package.json": "{}" },
+    "../../node_modules/reins/dist/worker",
+  ],
+])("init names the parts of a package that %s", async (_where, files, parts) => {
+  const cwd = folderOf(files);
+  await cli({ api: {} }, ["init", "apps/agents"], { cwd });
+  const written = readFileSync(join(cwd, "apps/agents/wrangler.toml"), "utf8");
+  expect(written).toContain('main = "src/index.ts"');
+  expect(written).toContain(`find_additional_modules = true\nbase_dir = "${parts}"\nrules =`);
+  expect(written).not.toContain(".cache");
+});
+
+test("init names no parts behind a link, which wrangler would upload twice", async () => {
+  const cwd = folderOf({ "node_modules/.store/reins/package.json": "{}" });
+  symlinkSync(".store/reins", join(cwd, "node_modules/reins"));
+  await cli({ api: {} }, ["init"], { cwd });
+  expect(readFileSync(join(cwd, "wrangler.toml"), "utf8")).not.toMatch(/base_dir|find_additional_modules|rules/);
+});
+
 test("init shadows none of a project's settings", async () => {
   for (const name of ["wrangler.jsonc", ".env"]) {
     const refused = await cli({ api: {} }, ["init"], { cwd: folderOf({ [name]: "" }) });

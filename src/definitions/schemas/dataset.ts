@@ -12,8 +12,6 @@ export type GraderKind = (typeof GRADER_KINDS)[number];
 
 /** For one trial or run, so that its grading fits in an invocation's subrequests. */
 export const MAX_JUDGE_SAMPLES = 9;
-/** How often a judge is asked for one sample, if its reply cannot be read. */
-export const JUDGE_ATTEMPTS = 2;
 
 const check = z.strictObject({
   tool: reference.meta({ description: "A tool with the effect read. It is called for real, after the trial" }),

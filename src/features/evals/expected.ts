@@ -11,18 +11,17 @@ import { asText, isSameJson, type Json, parseExact } from "../../lib/json.ts";
 import { UNSPACED } from "../../lib/words.ts";
 
 const LETTER = String.raw`[[\p{L}\p{M}\p{N}]--[${UNSPACED}]]`;
-const TOKEN = new RegExp(
-  [
-    // A date, a time, a version, a fraction, or a code with a leading zero.
-    String.raw`\d+(?:[.:\/\-]\d+){2,8}|\d+[:\/]\d+|0\d+`,
-    String.raw`(?<sign>(?<!${LETTER}|[%\-])-)?(?<digits>${DIGITS}|(?<!${LETTER}|\.)\.\d+)(?: (?<english>${SCALE})|(?<chinese>${HAN_SCALE}{1,2}))?`,
-    // "non-refundable" and "can't" are one word each.
-    String.raw`${LETTER}{1,200}(?:(?:-(?=\p{L})|'(?=t\b))${LETTER}{1,200}){0,8}`,
-    // One character of a script without spaces, or a mark other than Markdown's emphasis.
-    "[^\\s*`]",
-  ].join("|"),
-  "gv",
-);
+const TOKEN = [
+  // A date, a time, a version, a fraction, or a code with a leading zero.
+  String.raw`\d+(?:[.:\/\-]\d+){2,8}|\d+[:\/]\d+|0\d+`,
+  String.raw`(?<sign>(?<!${LETTER}|[%\-])-)?(?<digits>${DIGITS}|(?<!${LETTER}|\.)\.\d+)(?: (?<english>${SCALE})|(?<chinese>${HAN_SCALE}{1,2}))?`,
+  // "non-refundable" and "can't" are one word each.
+  String.raw`${LETTER}{1,200}(?:(?:-(?=\p{L})|'(?=t\b))${LETTER}{1,200}){0,8}`,
+  // One character of a script without spaces, or a mark other than Markdown's emphasis.
+  "[^\\s*`]",
+].join("|");
+/** Made on first use, since its sets of letters take milliseconds to build. */
+let token: RegExp | undefined;
 
 function tokenOf({ 0: written, groups: { sign = "", digits, english, chinese } = {} }: RegExpExecArray): string {
   if (digits === undefined) return written;
@@ -38,7 +37,8 @@ function spelled(text: string): string {
     .replace(/[\u2010-\u2013\u2212]/g, "-")
     .replaceAll("’", "'")
     .replace(/(?<![a-z\d])-(\p{Sc})/gu, "$1-");
-  return ` ${Array.from(plain.matchAll(TOKEN), tokenOf).join(" ")} `;
+  token ??= new RegExp(TOKEN, "gv");
+  return ` ${Array.from(plain.matchAll(token), tokenOf).join(" ")} `;
 }
 
 /** Its texts and numbers, without the keys of its objects. */

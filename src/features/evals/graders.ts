@@ -10,7 +10,6 @@ import {
   GRADER_KINDS,
   type Grader,
   type GraderKind,
-  JUDGE_ATTEMPTS,
 } from "../../definitions/schemas/dataset.ts";
 import { evaluate, type Scope } from "../../lib/cel/expression.ts";
 import { asText, type Json } from "../../lib/json.ts";
@@ -19,6 +18,7 @@ import type { Transcript } from "../../runtime/views/transcript.ts";
 import { isExpected } from "./expected.ts";
 import type { Grade, TrialView } from "./views.ts";
 
+export const JUDGE_ATTEMPTS = 2;
 const DEFAULT_MIN_SCORE = 0.8;
 const SHOWN = { messages: 102, message: 8000, result: 1500, calls: 40, detail: 600 };
 

@@ -1,10 +1,11 @@
 import { z } from "zod";
-import { JUDGE_ATTEMPTS, MAX_JUDGE_SAMPLES } from "../../definitions/schemas/dataset.ts";
+import { MAX_JUDGE_SAMPLES } from "../../definitions/schemas/dataset.ts";
 import { jsonObject } from "../../definitions/schemas/fields.ts";
 import { sql } from "../../lib/db/database.ts";
 import type { Feature } from "../../runtime/ports/feature.ts";
 import { defineJob } from "../../runtime/ports/jobs.ts";
 import { carriedTable, objectText } from "../backup/table.ts";
+import { JUDGE_ATTEMPTS } from "./graders.ts";
 import { disputedTrialsMigration, evalsMigration } from "./migrations.ts";
 import { eraseTrial } from "./remove.ts";
 import { blankCases, capturedCasesMigration, selectCases } from "./user-cases.ts";
