@@ -20,16 +20,13 @@ const LIMITS = { bytes: 64 * 2 ** 20, startUpMs: 1000 };
 const FOLDER = join(ROOT, ".cache", "bundle-suite");
 const [FLOOR, REINS, LEAN, WHOLE, OTHER] = ["Floor", "Reins", "No heavy libraries", "As one module", "Other checkout"];
 
-/** Empties them, and the data that they read. */
+/** Leaves them out, with the data that they read. A start or a task that asked for one would fail. */
 const withoutHeavy: Plugin = {
   name: "without-heavy",
-  setup({ onLoad }) {
-    onLoad({ filter: /./, namespace: "file" }, ({ path }) =>
-      isHeavy(path.slice(ROOT.length + 1)) || /\.(?:wasm|bin)$/.test(path)
-        ? { contents: "module.exports = {};", loader: "js" }
-        : undefined,
-    );
-  },
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /./ }, ({ path }) =>
+      isHeavy(path) || /\.(?:wasm|bin)$/.test(path) ? { external: true } : undefined,
+    ),
 };
 
 /** The time that wrangler's profiler finds a fresh workerd busy while it loads the modules. */

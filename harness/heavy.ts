@@ -18,7 +18,7 @@ export const HEAVY = [
   "console/files.js",
 ];
 
-/** Takes a file's path from the project's root. */
+/** Takes a file's path, or what an import names. */
 export function isHeavy(path: string): boolean {
-  return HEAVY.some((name) => path === name || path.includes(`node_modules/${name}/`));
+  return HEAVY.some((name) => `/${path}/`.includes(`/${name}/`));
 }

@@ -2,7 +2,7 @@
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
-import { afterAll, beforeAll, expect, inject, test } from "vitest";
+import { afterAll, expect, inject, test } from "vitest";
 import { HEAVY, isHeavy } from "../../harness/heavy.ts";
 import { modulesOf, settingsOf } from "../../harness/workerd.ts";
 import { ROOT } from "../../harness/wrangler.ts";
@@ -10,12 +10,8 @@ import { buildWorker, loadedAtStart } from "../../scripts/build-worker.js";
 
 mkdirSync(join(ROOT, ".cache"), { recursive: true });
 const folder = mkdtempSync(join(ROOT, ".cache", "build-"));
-let metafile;
-
-beforeAll(async () => {
-  writeFileSync(join(folder, "gone-AAAAAAAA.part.js"), "");
-  metafile = await buildWorker("src/index.ts", folder);
-});
+writeFileSync(join(folder, "gone-AAAAAAAA.part.js"), "");
+const metafile = await buildWorker("src/index.ts", folder);
 afterAll(() => rmSync(folder, { recursive: true }));
 
 /** Runs a function's body in workerd, beside the modules of a build. */
