@@ -1,5 +1,6 @@
 // Builds the Worker as an entry and its parts. workerd compiles a module only when it is first imported, but wrangler
-// would join them all into one, which every start then has to parse.
+// would join them all into one, which every start then has to parse. Nothing is minified: that saves a start little, and a
+// stack that Reins logs is text, to which Cloudflare applies no source map.
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -73,10 +74,6 @@ export async function buildWorker(entry, folder, plugins = []) {
     chunkNames: "[name]-[hash].part",
     bundle: true,
     splitting: true,
-    // Names are kept, since a stack that Reins logs is text, which no source map is applied to.
-    minifyWhitespace: true,
-    minifySyntax: true,
-    lineLimit: 200,
     sourcemap: true,
     sourcesContent: false,
     metafile: true,

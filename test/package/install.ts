@@ -16,6 +16,7 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join, relative } from "node:path";
 import { pathToFileURL } from "node:url";
+import { dryRun, startWorker } from "../../harness/workerd.ts";
 import { ROOT } from "../../harness/wrangler.ts";
 import { followGuide } from "./guide.ts";
 import { install, npx, run } from "./project.ts";
@@ -77,6 +78,29 @@ async function start(project: string, source: string): Promise<void> {
   checkLinks(project);
 }
 
+/** The project of `init` uploads Reins in parts. Without those settings, as in a released project, it is one module that runs. */
+async function checkUploads(project: string): Promise<void> {
+  const settings = readFileSync(join(project, "wrangler.toml"), "utf8");
+  writeFileSync(
+    join(project, "whole.toml"),
+    settings.replace(/^(?:find_additional_modules|base_dir|rules) = .*\n/gm, ""),
+  );
+  const holdsLibraries = async (config: string): Promise<boolean> => {
+    const script = await dryRun(`package-${config}`, join(project, config));
+    const worker = await startWorker({
+      bundle: script,
+      vars: { ADMIN_KEY: "a".repeat(48), SECRETS_KEY: "b".repeat(48) },
+    });
+    try {
+      for (const path of ["/", "/openapi.json"]) assert.equal((await fetch(worker.url + path)).status, 200);
+    } finally {
+      await worker.close();
+    }
+    return readFileSync(script).length > 5_000_000;
+  };
+  assert.deepEqual([await holdsLibraries("wrangler.toml"), await holdsLibraries("whole.toml")], [false, true]);
+}
+
 async function walk(project: string): Promise<string> {
   await install(project);
   assert.match(await run(project, "npm", ["test"]), /Tests +1 passed/);
@@ -85,7 +109,7 @@ async function walk(project: string): Promise<string> {
   writeFileSync(join(project, "page.ts"), PAGE);
   const options = ["--ignoreConfig", "--noEmit", "--strict", "--module", "preserve", "--lib", "es2024,dom"];
   await npx(project, ["tsc", ...options, "page.ts"]);
-  await followGuide(project);
+  await Promise.all([followGuide(project), checkUploads(project)]);
   return "tarball: the test and types of `reins init`, and the guide's test, types and `reins dev`";
 }
 

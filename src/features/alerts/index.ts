@@ -7,7 +7,7 @@ import type { Feature } from "../../runtime/ports/feature.ts";
 import type { Services } from "../../runtime/ports/services.ts";
 import { queueNotice, sendNotices } from "../webhooks/notices.ts";
 import { alertsMigration } from "./states.ts";
-import { selectWindow, type Values, valuesIn } from "./window.ts";
+import type { Values } from "./window.ts";
 
 const AT_ONCE = 10;
 /** Under the cron's period, so that each tick finds every alert due. */
@@ -74,6 +74,7 @@ function judge(
 /** Checks some alerts, and sends what is due. True if either has more. */
 async function checkAlerts(services: Services): Promise<boolean> {
   const { db, settings } = services;
+  const { selectWindow, valuesIn } = await import("./window.ts");
   const now = Date.now();
   const due = (await db.all<Due>(selectDue())).map((row) => {
     const alert = JSON.parse(row.body) as AlertDefinition;

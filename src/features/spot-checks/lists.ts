@@ -6,8 +6,8 @@ import { type Database, sql, when } from "../../lib/db/database.ts";
 import { type Page, type PageRequest, toPage } from "../../lib/page.ts";
 import { isoTime } from "../../lib/time.ts";
 import { NOT_BEING_ERASED } from "../../runtime/store/task-erasures.ts";
+import { gradeSchema, outcomeSchema } from "../evals/grades.ts";
 import { shownGrades } from "../evals/ratings.ts";
-import { gradeSchema, outcomeSchema } from "../evals/views.ts";
 
 export const spotOutcomeSchema = z.enum([...outcomeSchema.options, "skipped"]);
 

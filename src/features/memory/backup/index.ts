@@ -2,8 +2,6 @@ import { type Database, sql } from "../../../lib/db/database.ts";
 import type { Backup } from "../../../runtime/ports/backup.ts";
 import { deleteMemories } from "../store/forget.ts";
 import { scrubbable, scrubFromIndex } from "../store/search-index.ts";
-import { readChanges, readScopes } from "./read.ts";
-import { writePage } from "./write.ts";
 
 const CLEARED = { rows: 500, scopes: 100 };
 
@@ -43,8 +41,8 @@ export const memoryBackup: Backup = {
     {
       name: "memory_changes",
       tables: ["memory_changes", "memory_pool_flushes", "memory_absent_tasks"],
-      read: ({ db }, backup, cursor) => readChanges(db, backup, cursor),
-      write: ({ db }, restore, rows, page) => writePage(db, restore, rows, page),
+      read: async ({ db }, backup, cursor) => (await import("./read.ts")).readChanges(db, backup, cursor),
+      write: async ({ db }, restore, rows, page) => (await import("./write.ts")).writePage(db, restore, rows, page),
     },
     {
       name: "memories",
@@ -57,9 +55,9 @@ export const memoryBackup: Backup = {
         "memory_word_counts",
         "memory_embedders",
       ],
-      read: ({ db }, backup, cursor) => readScopes(db, backup, cursor),
+      read: async ({ db }, backup, cursor) => (await import("./read.ts")).readScopes(db, backup, cursor),
       isVacant: ({ db }, tenant, claim) => isVacant(db, tenant, claim),
-      write: ({ db }, restore, rows, page) => writePage(db, restore, rows, page),
+      write: async ({ db }, restore, rows, page) => (await import("./write.ts")).writePage(db, restore, rows, page),
       finish: async ({ db }, tenant) =>
         void (await db.idempotentBatch([sql`DELETE FROM memory_restores WHERE tenant = ${tenant}`])),
       abandon: ({ db }, tenant) => abandon(db, tenant),
