@@ -1,18 +1,13 @@
 import { z } from "zod";
 import type { StoredDataset } from "../../definitions/schemas/dataset.ts";
 import { createEval, evalRequestSchema } from "../../features/evals/create.ts";
+import { outcomeSchema } from "../../features/evals/grades.ts";
 import { listEvals, listResults, resultSheet } from "../../features/evals/lists.ts";
 import { deleteEval } from "../../features/evals/remove.ts";
 import { comparisonWith, reportOn } from "../../features/evals/report.ts";
 import { BY_REQUEST, type EvalRow, readEval } from "../../features/evals/store.ts";
 import { cancelEval, startClaimed } from "../../features/evals/trials.ts";
-import {
-  type EvalView,
-  evalSchema,
-  evalSummarySchema,
-  outcomeSchema,
-  trialSchema,
-} from "../../features/evals/views.ts";
+import { type EvalView, evalSchema, evalSummarySchema, trialSchema } from "../../features/evals/views.ts";
 import { digest } from "../../lib/hash.ts";
 import { randomHex } from "../../lib/random.ts";
 import type { Incoming } from "../common/auth.ts";
