@@ -36,7 +36,7 @@ type Command =
   | { op: "set"; hooks: Partial<Hooks> }
   | { op: "skip"; ms: number }
   | { op: "random_faults"; on: boolean }
-  | { op: "d1"; sql: string; params?: unknown[]; binding?: "DB" | "TRACES_DB" }
+  | { op: "d1"; sql: string; params?: unknown[]; binding?: string }
   | { op: "drain"; key: string; count: number };
 
 const D1_ERROR_RATE = 0.03;
@@ -85,6 +85,10 @@ function withOldObjects(namespace: DurableObjectNamespace): DurableObjectNamespa
   return { getByName } as DurableObjectNamespace;
 }
 
+function databasesOf(env: Env, names: RegExp): [string, D1Database][] {
+  return Object.entries(env).filter(([name]) => names.test(name));
+}
+
 const wrapped = new WeakMap<Env, Env>();
 function withFaults(env: Env): Env {
   const faulty = (binding: string, d1: D1Database): D1Database =>
@@ -97,8 +101,7 @@ function withFaults(env: Env): Env {
   const made = wrapped.get(env) ?? {
     ...env,
     TASKS: watchObjects(withOldObjects(env.TASKS)),
-    DB: faulty("DB", env.DB),
-    TRACES_DB: env.TRACES_DB && faulty("TRACES_DB", env.TRACES_DB),
+    ...Object.fromEntries(databasesOf(env, /^(?:TRACES_|REINS_)?DB/).map(([name, d1]) => [name, faulty(name, d1)])),
   };
   wrapped.set(env, made);
   return made;
@@ -206,9 +209,14 @@ export function injectFaults(reins: Reins, moreOps: Record<string, (env: Env, co
         return since;
       }
       case "d1": {
-        const { binding = "DB", sql, params = [] } = command;
-        const statement = (env[binding] as D1Database).prepare(sql).bind(...params);
-        return (await statement.all()).results;
+        const { binding = "DB|REINS_DB_.*", sql, params = [] } = command;
+        const answers = databasesOf(env, new RegExp(`^(?:${binding})$`)).map(([, d1]) =>
+          d1
+            .prepare(sql)
+            .bind(...params)
+            .all(),
+        );
+        return (await Promise.all(answers)).flatMap(({ results }) => results);
       }
       case "drain":
         for (let count = 0; count < command.count; count += 50)

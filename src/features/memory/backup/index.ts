@@ -2,8 +2,6 @@ import { type Database, sql } from "../../../lib/db/database.ts";
 import type { Backup } from "../../../runtime/ports/backup.ts";
 import { deleteMemories } from "../store/forget.ts";
 import { scrubbable, scrubFromIndex } from "../store/search-index.ts";
-import { readAllScopes, readChanges } from "./read.ts";
-import { writePage } from "./write.ts";
 
 const CLEARED = { rows: 500, scopes: 100 };
 
@@ -43,8 +41,9 @@ export const memoryBackup: Backup = {
     {
       name: "memory_changes",
       tables: ["memory_changes", "memory_pool_flushes", "memory_absent_tasks"],
-      read: ({ shards }, backup, cursor) => readChanges(shards, backup, cursor),
-      write: ({ shards }, restore, rows, page) => writePage(shards, restore, rows, page),
+      read: async ({ shards }, backup, cursor) => (await import("./read.ts")).readChanges(shards, backup, cursor),
+      write: async ({ shards }, restore, rows, page) =>
+        (await import("./write.ts")).writePage(shards, restore, rows, page),
     },
     {
       name: "memories",
@@ -57,10 +56,11 @@ export const memoryBackup: Backup = {
         "memory_word_counts",
         "memory_embedders",
       ],
-      read: ({ shards }, backup, cursor) => readAllScopes(shards, backup, cursor),
+      read: async ({ shards }, backup, cursor) => (await import("./read.ts")).readAllScopes(shards, backup, cursor),
       isVacant: async ({ shards }, tenant, claim) =>
         !(await shards.each((db) => isVacant(db, tenant, claim))).includes(false),
-      write: ({ shards }, restore, rows, page) => writePage(shards, restore, rows, page),
+      write: async ({ shards }, restore, rows, page) =>
+        (await import("./write.ts")).writePage(shards, restore, rows, page),
       finish: async ({ shards }, tenant) =>
         void (await shards.each((db) =>
           db.idempotentBatch([sql`DELETE FROM memory_restores WHERE tenant = ${tenant}`]),
