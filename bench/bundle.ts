@@ -10,8 +10,8 @@ import { isHeavy } from "../harness/heavy.ts";
 import { bundleWhole, dryRun, modulesOf, withSettings } from "../harness/workerd.ts";
 import { CONFIG, QUIET, ROOT, WRANGLER } from "../harness/wrangler.ts";
 import { buildWorker, loadedAtStart } from "../scripts/build-worker.js";
-import { COUNTS_CPU, firstTaskCpuMs, loadingCpuMs } from "./common/cold-start.ts";
 import { median, type Row, type SuiteOptions, verdict } from "./common/suite.ts";
+import { COUNTS_CPU, firstTaskCpuMs, loadingCpuMs } from "./speed/cold-start.ts";
 import { startWorkload } from "./speed/workload.ts";
 
 const LARGEST = 8;

@@ -6,11 +6,11 @@ import { bundle } from "../harness/workerd.ts";
 import { randomHex } from "../src/lib/random.ts";
 import { type Suite, verdict } from "./common/suite.ts";
 
-export const soak: Suite = async ({ seed = randomHex(4) }) => {
+export const soak: Suite = async ({ seed = randomHex(4), tasks = "10000" }) => {
   console.log(`Seed ${seed}. --seed ${seed} repeats it.\n`);
   const built = await bundle("harness/workers/faulty.ts");
   const { violations, endings, children, injected, exercised, peaks } = await runSoak(built, seed, {
-    tasks: 2000,
+    tasks: Number(tasks),
     kills: 9,
     lostAlarms: 0.005,
   });

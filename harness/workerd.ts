@@ -17,6 +17,8 @@ export interface WorkerOptions {
   tracesDb?: boolean;
   /** Binds so many further databases, from REINS_DB_1 on. */
   shards?: number;
+  /** Binds these names to the databases that go by other names, as a mistake in wrangler.toml would. */
+  misbound?: Record<string, string>;
   port?: number;
   /** Leaves out the hop that keeps requests on loopback: for a real provider, or for timing. */
   directFetch?: boolean;
@@ -127,7 +129,9 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
           d1Databases: {
             ...settings.d1Databases,
             ...(options.tracesDb && { TRACES_DB: { id: "traces" } }),
-            ...Object.fromEntries(shardNames(options.shards).map((name) => [name, { id: name }])),
+            ...Object.fromEntries(
+              shardNames(options.shards).map((name) => [name, { id: options.misbound?.[name] ?? name }]),
+            ),
           },
           modulesRoot: folder,
           modules: modulesOf(options.bundle),

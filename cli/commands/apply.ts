@@ -1,5 +1,5 @@
 import { type ReinsClient, ReinsError } from "../../client/index.ts";
-import { APPLY_LIMITS, type Applied, MAX_APPLY_BYTES } from "../../src/definitions/api/apply.ts";
+import { APPLY_LIMITS, type Applied, MAX_APPLY_BYTES } from "../../src/definitions/apply.ts";
 import { KINDS } from "../../src/definitions/kinds.ts";
 import { canonicalJson } from "../../src/lib/json.ts";
 import type { Detail } from "../../src/lib/result.ts";

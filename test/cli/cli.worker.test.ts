@@ -46,11 +46,11 @@ const SKILL = "---\nname: fees\ndescription: 手续费\nallowed-tools: pay\n---\
 const EVERYTHING = {
   "agents/a-lead.yaml": `${AGENT}agents: [z-helper]\nmodel: a-main\nskills: [fees]\n`,
   "agents/team/z-helper.yml": `${AGENT}tools: [pay, crm.*, calculate]\n`,
-  "connections/shop.yaml": "type: authorization_code\nhosts: [crm.example.com]\n",
+  "alerts/failing.yaml": "agent: a-lead\nwhen: completion_rate < 0.9\n",
   "models/a-main.yaml": "model: big\nfallback: z-spare\n",
   "models/z-spare.json": '{"model": "small"}',
   "connections/shop.yaml":
-    "type: authorization_code\nhosts: [shop.example.com]\nclient_id: reins\nauthorization_url: https://shop.example.com/a\ntoken_url: https://shop.example.com/t\n",
+    "type: authorization_code\nhosts: [shop.example.com, crm.example.com]\nclient_id: reins\nauthorization_url: https://shop.example.com/a\ntoken_url: https://shop.example.com/t\n",
   "tools/orders.yaml": `${TOOL}connection: shop\n`,
   "tools/pay.yaml": TOOL,
   "tools/crm.yaml": "mcp: {url: https://crm.example.com/mcp}\nconnection: shop\n",

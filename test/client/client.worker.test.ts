@@ -245,11 +245,11 @@ test("a webhook verifies only with its own body, secret and time", async () => {
 });
 
 test("at run time the client imports only its own files and three libraries that run anywhere", () => {
-  const source = readdirSync("client")
-    .map((file) => readFileSync(`client/${file}`, "utf8"))
+  const source = [...readdirSync("client").map((file) => `client/${file}`), "src/definitions/api/backup-file.ts"]
+    .map((file) => readFileSync(file, "utf8"))
     .join("")
     .replace(/^(?:import|export) type [^;]* from .*$/gm, "");
-  const imported = new Set([...source.matchAll(/ from "(?!\.\/)(.+?)"/g)].map(([, name]) => name));
+  const imported = new Set([...source.matchAll(/ from "(?!\.\/|.*backup-file)(.+?)"/g)].map(([, name]) => name));
   expect([...imported].sort()).toEqual(["eventsource-parser", "jose", "standardwebhooks"]);
   expect(source).not.toMatch(/\b(?:Buffer|process)\./);
 });

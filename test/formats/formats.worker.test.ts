@@ -1,29 +1,18 @@
-// What each released version stored must open whole in this one, and go on. The numbered folders hold it.
-import { readdirSync, readFileSync } from "node:fs";
 import { beforeAll, describe, expect, test } from "vitest";
 import { restoreBackup, writeBackup } from "../../client/backup.ts";
 import { ReinsClient } from "../../client/index.ts";
 import { extendsRequest } from "../../testing/stand-in/index.ts";
 import { eventually, useReins } from "../support/reins.ts";
-import { ORIGINS, script } from "./script.ts";
+import { FOLDERS, loadStored } from "./stored.ts";
 
-const FORMATS = new URL("./", import.meta.url);
+const CASES = [...FOLDERS.map((folder) => [folder, folder.endsWith("spread") ? 3 : 0]), ["1", 3]];
 
-describe.each(readdirSync(FORMATS).filter((name) => /^\d+$/.test(name)))("format %s", (version) => {
-  const reins = useReins();
-  const read = (file) =>
-    readFileSync(new URL(`${version}/${file}`, FORMATS), "utf8")
-      .replaceAll(ORIGINS.model, reins.model.url)
-      .replaceAll(ORIGINS.backend, reins.backend.url);
+describe.each(CASES)("format %s, with %i further databases", (folder, shards) => {
+  const reins = useReins({ shards });
   const it = {};
 
   beforeAll(async () => {
-    const { at, tenant, key, objects, names, first } = JSON.parse(read("tasks.json"));
-    await reins.skip(at - Date.now());
-    for (const statement of read("d1.sql").trim().split("\n")) await reins.d1(statement);
-    const world = reins.adopt(tenant, { key }, script);
-    for (const [id, stored] of Object.entries(objects)) await world.object(id, "restore", { stored });
-    Object.assign(it, names, { world, first, replies: JSON.parse(read("replies.json")) });
+    Object.assign(it, await loadStored(reins, folder));
   });
 
   test("every view is as it was, and a past request is the same byte for byte", async () => {

@@ -1,18 +1,19 @@
 // `RECORD_FORMAT=2 npm test -- --project worker` stores tasks and a D1 dump in test/formats/2, as this version writes
-// them. A released folder is never recorded again.
+// them, and `2-spread` does so with four databases. A released folder is never recorded again.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
+import { shardNames } from "../../harness/workerd.ts";
 import { gate } from "../support/gate.ts";
 import { eventually, useReins } from "../support/reins.ts";
 import { ORIGINS, script } from "./script.ts";
 
-const reins = useReins();
+const shards = process.env.RECORD_FORMAT.endsWith("-spread") ? 3 : 0;
+const reins = useReins({ shards });
 const folder = new URL(`${process.env.RECORD_FORMAT}/`, import.meta.url);
 
 /** One statement a line. A contentless FTS5 table is dumped as its terms. */
 async function dump(query) {
-  const own =
-    "sql IS NOT NULL AND name NOT GLOB '_cf_*' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'memory_words_*'";
+  const own = "sql IS NOT NULL AND name NOT GLOB '_cf_*' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB '*_words_*'";
   const objects = await query(`SELECT type, name, sql FROM sqlite_master WHERE ${own} ORDER BY type != 'table', rowid`);
   const statements = [];
   for (const { type, name, sql } of objects) {
@@ -24,13 +25,12 @@ async function dump(query) {
       ...rows.map(({ row }) => `INSERT INTO ${name} VALUES (${row.replaceAll("\n", "' || char(10) || '")})`),
     );
   }
-  if (!objects.some(({ name }) => name === "memory_words")) return statements;
-  await query("CREATE VIRTUAL TABLE dumped USING fts5vocab(memory_words, instance)");
-  const terms = await query("SELECT doc, quote(group_concat(term, ' ')) AS terms FROM dumped GROUP BY doc");
-  return [
-    ...statements,
-    ...terms.map(({ doc, terms }) => `INSERT INTO memory_words (rowid, terms) VALUES (${doc}, ${terms})`),
-  ];
+  for (const { name } of objects.filter((each) => each.name.endsWith("_words"))) {
+    await query(`CREATE VIRTUAL TABLE dumped_${name} USING fts5vocab(${name}, instance)`);
+    const terms = await query(`SELECT doc, quote(group_concat(term, ' ')) AS terms FROM dumped_${name} GROUP BY doc`);
+    statements.push(...terms.map(({ doc, terms }) => `INSERT INTO ${name} (rowid, terms) VALUES (${doc}, ${terms})`));
+  }
+  return statements;
 }
 
 test("records the stored formats", async () => {
@@ -58,12 +58,18 @@ test("records the stored formats", async () => {
     cases: [{ id: "one", input: "Use find", graders: [{ rule: "task.status == 'completed'" }] }],
   });
   await api.send("PUT", "/v1/users/ann/profile", { text: "- Prefers tea" });
+  await api.put("/v1/agents/agent", { ...world.agent, budget: { usd_per_day: 5 } });
+  await api.put("/v1/agents/agent/labels/trial", { version: 1 });
+  await api.put("/v1/agents/agent/labels/trial/canary", { version: 2, percent: 10 });
+  await api.put("/v1/alerts/failing", { when: "failed_runs > 3" });
+  await api.put("/v1/pools/shop/documents/rules.md", { text: "# 退款\n\n七天内可以退款。" });
   const evaluation = await api.post("/v1/evals?wait=60", { dataset: "set", agent: "agent" });
 
   const image = { type: "image_url", image_url: { url: "data:image/png;base64,AAAA" } };
   const first = { agent: "agent@production", user: "ann", input: "I keep bees. Use find", content: [image] };
   const finished = await api.post("/v1/tasks?wait=60", first, { "idempotency-key": "first" });
   for (const run of [2, 3, 4]) await world.say(finished.id, `Run ${run}. Use find`);
+  await api.post(`/v1/tasks/${finished.id}/feedback`, { score: 1, comment: "好" });
   const waiting = await world.run({ input: "Use find refund" });
   const flow = await world.run({ agent: undefined, workflow: "flow", input: "Use refund" });
   await eventually(() => reins.d1("SELECT id FROM tasks WHERE due_at < ?", Date.now() + 86_400_000)).toEqual([]);
@@ -90,6 +96,11 @@ test("records the stored formats", async () => {
       (each) => `/v1/${each}`,
     ),
     ...[
+      "/v1/agents/agent/labels/trial/canary",
+      "/v1/alerts/failing",
+      "/v1/memories?pool=shop",
+      "/v1/tasks?q=bees",
+      "/v1/usage?group_by=user&user=ann",
       "/v1/memories?user=ann",
       "/v1/users/ann/profile",
       `/v1/evals/${evaluation.id}`,
@@ -107,7 +118,10 @@ test("records the stored formats", async () => {
   };
   const { skew } = await reins.skip(0);
   mkdirSync(folder);
-  save("d1.sql", (await dump(reins.d1)).map((statement) => `${statement};`).join("\n"));
+  for (const binding of ["DB", ...shardNames(shards)]) {
+    const statements = await dump((sql) => reins.d1In(binding, sql));
+    save(binding === "DB" ? "d1.sql" : `${binding}.sql`, statements.map((statement) => `${statement};`).join("\n"));
+  }
   save(
     "tasks.json",
     JSON.stringify({ at: Date.now() + skew, tenant: world.tenant, key: api.key, first, names, objects }, null, 1),

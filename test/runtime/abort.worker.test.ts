@@ -1,6 +1,6 @@
 import { createServer } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { eventually, useReins } from "../support/reins.ts";
+import { eventually, isIdle, useReins } from "../support/reins.ts";
 
 const reins = useReins({ inspect: true });
 
@@ -42,6 +42,6 @@ test.each([
   const connection = await connected;
   onTestFinished(() => void [connection.destroy(), provider.close()]);
   await end(world, id);
-  await eventually(async () => (await world.object(id, "status")).alarm_in_ms).toBeNull();
+  await eventually(() => isIdle(world, id)).toBe(true);
   expect(await uncaught()).toEqual([]);
 });

@@ -1,7 +1,7 @@
 // What passes between a task's object and D1, with the spans in the main database and in TRACES_DB.
 import { describe, expect, test } from "vitest";
 import { gate } from "../support/gate.ts";
-import { call, eventually, readStream, steps, useReins } from "../support/reins.ts";
+import { call, eventually, isIdle, readStream, steps, useReins } from "../support/reins.ts";
 import { expectError } from "../support/replies.ts";
 
 const WRITES = "INSERT|UPDATE|DELETE";
@@ -74,7 +74,7 @@ describe.each(["DB", "TRACES_DB"])("with spans in %s", (binding) => {
       expectError(await world.api.send("GET", `/v1/tasks/${id}${path}`), 404, "not_found");
     expectError(await world.api.send("DELETE", `/v1/tasks/${id}`), 404, "not_found");
     expectError(await create(), 409, "conflict", /erased/);
-    await eventually(() => alarm(world, id)).toBe(null);
+    await eventually(() => isIdle(world, id)).toBe(true);
   });
 
   test("erasing a running task stops it, and a batch that was already on its way writes nothing back", async () => {

@@ -151,7 +151,9 @@ export class SimulatedObject {
   #setAlarm(time) {
     clearTimeout(this.#alarmTimer);
     this.alarmAt = time;
-    this.#alarmTimer = setTimeout(() => this.#world.guard(this.#ring()), time - Date.now());
+    // A timer cannot be set further ahead than 24 days.
+    const ring = () => (Date.now() < time ? this.#setAlarm(time) : this.#world.guard(this.#ring()));
+    this.#alarmTimer = setTimeout(ring, Math.min(2 ** 31 - 1, time - Date.now()));
   }
 
   async #ring() {

@@ -6,11 +6,11 @@ import { learn, save } from "../../src/features/memory/learning/flush.ts";
 import { queryText, recall, selectStanding } from "../../src/features/memory/search/recall.ts";
 import { defineServices } from "../../src/runtime/services.ts";
 
-async function flushRun(db, run, models) {
-  const facts = await learn(db, run, models);
+async function flushRun(shards, run, models) {
+  const facts = await learn(shards, run, models);
   if (!facts.ok) return facts;
   for (;;) {
-    const saved = await save(db, run, facts.value, models);
+    const saved = await save(shards, run, facts.value, models);
     if (saved.value !== "wait") return saved;
     await scheduler.wait(20);
   }
@@ -18,9 +18,9 @@ async function flushRun(db, run, models) {
 
 export async function memorySeam(env, { flush, request, standing }) {
   const services = defineServices(FEATURES, {})(env);
-  if (standing) return (await services.db.all(selectStanding(standing))).map(({ id }) => id);
+  if (standing) return (await services.shards.gather(selectStanding(standing))).map(({ id }) => id);
   const models = (await tenantModels(services, (flush ?? request).tenant)).value;
-  if (flush) return flushRun(services.db, flush, models).catch((error) => ({ thrown: error.message }));
+  if (flush) return flushRun(services.shards, flush, models).catch((error) => ({ thrown: error.message }));
   const vector = (await models.embed?.run([queryText(request.query)]))?.[0];
-  return recall(services.db, { ...request, embedding: vector ? { model: models.embed.model, vector } : null });
+  return recall(services.shards, { ...request, embedding: vector ? { model: models.embed.model, vector } : null });
 }

@@ -1,5 +1,5 @@
 // Runs the Worker on workerd with real Durable Objects and D1. The model and the user's backend are stand-ins.
-import { afterAll, afterEach, beforeAll, expect, inject } from "vitest";
+import { afterAll, afterEach, beforeAll, expect, inject, vi } from "vitest";
 import { breaches } from "../../harness/platform-limits.ts";
 import { startWorker } from "../../harness/workerd.ts";
 import { startStandIn } from "../../testing/stand-in/index.ts";
@@ -16,6 +16,10 @@ export const lastText = (request) => request.messages.at(-1).text;
 export const quoted = (text) => text.replaceAll(/(?<=<\/?)reins_/g, "seen_");
 export const quoteLast = (request) => quoted(lastText(request));
 export const eventually = (read) => expect.poll(read, { timeout: 20_000, interval: 25 });
+
+/** It has no alarm, or only the one that drops an erased task's tombstone in a month. */
+export const isIdle = async (world, id) =>
+  ((await world.object(id, "state")).alarm_in_ms ?? Number.POSITIVE_INFINITY) > 29 * 86_400_000;
 
 /** Picks the reply by how many replies the history holds, so a retried request gets the same one. */
 export function steps(...replies) {
@@ -116,14 +120,20 @@ function worldOn(reins, tenant, key) {
   return world;
 }
 
-/** Starts the servers for one test file. Each `world()` is a tenant of its own, with an agent named "agent". */
-export function useReins({ vars = {}, tracesDb = false, ...workerOptions } = {}) {
+/** Starts the servers for one test file. Each `world()` is a tenant of its own, with an agent named "agent". SHARDS=3 spreads any test over four databases. */
+export function useReins({
+  vars = {},
+  tracesDb = false,
+  shards = Number(process.env.SHARDS ?? 0),
+  ...workerOptions
+} = {}) {
   const worlds = new Map();
   const reins = {
     control: (body) => client(reins.url).post("/__test", body),
     set: (hooks) => reins.control({ op: "set", hooks }),
     skip: (ms) => reins.control({ op: "skip", ms }),
     d1: (sql, ...params) => reins.control({ op: "d1", sql, params }),
+    d1In: (binding, sql, ...params) => reins.control({ op: "d1", binding, sql, params }),
     /** Serves a tenant that is already stored. */
     adopt(tenant, key, script) {
       worlds.set(tenant, Object.assign(worldOn(reins, tenant, key), { script }));
@@ -168,12 +178,22 @@ export function useReins({ vars = {}, tracesDb = false, ...workerOptions } = {})
       MODEL: "from-settings",
       ALLOW_PRIVATE_URLS: "true",
     };
-    reins.worker = await startWorker({
+    const options = {
       bundle: inject("bundle"),
       vars: { ...defaults, OPENAI_BASE_URL: reins.model.url, ...vars },
       tracesDb,
+      shards,
       ...workerOptions,
-    });
+    };
+    reins.worker = await startWorker(options);
+    /** A deploy with other options. It needs `persist`. */
+    reins.deploy = async (changed) => {
+      const { skew } = await reins.skip(0);
+      await reins.worker.close();
+      reins.worker = await startWorker({ ...options, ...changed, port: Number(new URL(reins.url).port) });
+      // The first request may go out on a connection to the old server.
+      await vi.waitFor(() => reins.set({ skew }), 10_000);
+    };
     reins.url = reins.worker.url;
     reins.admin = client(reins.url, ADMIN_KEY);
   });

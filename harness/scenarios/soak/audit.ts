@@ -28,8 +28,8 @@ interface Indexed {
 /** Four crashes in one step end a run. A provider's faults are waited out, so any other failure is Reins's own. */
 const EXCUSED = /interrupted/;
 
-const INDEXED = `SELECT id, seq, status, parent_id, due_at, summary,
-  (SELECT count(*) FROM all_spans WHERE task_id = id) AS spans, (SELECT count(*) FROM runs WHERE task_id = id) AS runs FROM tasks`;
+const INDEXED = `SELECT id, seq, status, parent_id, due_at, summary, coalesce(spans, 0) AS spans, (SELECT count(*) FROM runs WHERE task_id = id) AS runs
+  FROM tasks LEFT JOIN (SELECT task_id AS id, count(*) AS spans FROM all_spans GROUP BY 1) USING (id)`;
 
 export interface Audit {
   violations: Record<string, string[]>;
@@ -63,6 +63,8 @@ export async function audit(server: Server, world: World, jobs: Job[]): Promise<
   const [lost, stuck, wrong, missed, unheard, astray] = [found(), found(), found(), found(), found(), found()];
   const endings: Record<string, number> = {};
   const seen = new Set<string>();
+  const unfound = found();
+  let [cost, budgeted] = [0, 0];
   const [misdelivered, learned] = [found(), [...EARLIER_JOBS]];
   const accepted = await server.sql<{ task_id: string }>("SELECT task_id FROM deliveries WHERE status = 'accepted'");
 
@@ -76,6 +78,9 @@ export async function audit(server: Server, world: World, jobs: Job[]): Promise<
     }
     endings[task.status] = (endings[task.status] ?? 0) + 1;
     if (task.status === "completed" && kind !== "flow" && userOf(name)) learned.push(name);
+    cost += task.usage.cost_usd ?? 0;
+    const hits = await server.call<{ data: Task[] }>("GET", `/v1/tasks?q=${name}&top_level=true`);
+    if (!hits.body.data.some(({ id }) => id === task.id)) unfound.push(name);
     const isRefused = world.verdicts.get(`${name}.z`) === "reject";
     const isRight = {
       completed: task.output === answerOf(name) && !isRefused,
@@ -98,6 +103,7 @@ export async function audit(server: Server, world: World, jobs: Job[]): Promise<
     for (const [id, own] of Map.groupBy(spans, (span) => span.task_id)) {
       const [member, row] = [id === task.id ? task : await get<Task>(id), rows.get(id)];
       seen.add(id);
+      budgeted += member.usage.cost_usd ?? 0;
       allCompleted &&= member.status === "completed";
       // A parent may answer although its child did not.
       if (id !== task.id && member.status !== "completed" && !cancelled && !EXCUSED.test(JSON.stringify(member.error)))
@@ -124,6 +130,17 @@ export async function audit(server: Server, world: World, jobs: Job[]): Promise<
   astray.push(
     ...(await server.sql<{ id: string }>("SELECT id FROM pending")).map(({ id }) => `${id} is still in the inbox`),
   );
+  type Sums = { purpose: string; cost_usd: number }[];
+  const report = (await server.call<{ data: Sums }>("GET", "/v1/usage?group_by=purpose")).body.data;
+  // The cron embeds the memories from before the soak, and no task pays for that.
+  const outside = await server.sql<Sums[0]>(
+    "SELECT -total(counters ->> 'billionths') / 1e9 AS cost_usd FROM usage_days WHERE subject = ''",
+  );
+  const spend = await server.sql<Sums[0]>("SELECT total(usd) AS cost_usd FROM spend WHERE user = ''");
+  const differs = (what: string, parts: Sums, due: number): string[] => {
+    const total = parts.reduce((sum, { cost_usd }) => sum + cost_usd, 0);
+    return Math.abs(total - due) < 1e-5 ? [] : [`${what} has ${total} and the tasks ${due}`];
+  };
   const violations = {
     "Accepted tasks lost or doubled": lost,
     "Tasks stuck": stuck,
@@ -137,6 +154,11 @@ export async function audit(server: Server, world: World, jobs: Job[]): Promise<
     "Trigger deliveries without exactly one task and one log entry": misdelivered,
     "Webhooks lost, or sent under two ids": unheard,
     "Tasks on which D1 and the journal differ": astray,
+    "Tasks that a search does not find": unfound,
+    "Sums of usage or spend that differ from the tasks' own": [
+      ...differs("Usage", [...report, ...outside], cost),
+      ...differs("Spend", spend, budgeted),
+    ],
     "Requests that a provider would refuse": world.refusals.map((refusal) => JSON.stringify(refusal)),
     "Answers of 500": Array.from({ length: server.counts.internal_errors }, () => "500"),
     "Production limits passed": breaches(server.peaks),

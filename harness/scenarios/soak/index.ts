@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Task } from "../../../client/index.ts";
 import { seeded } from "../../random.ts";
 import { type Audit, audit, type Job } from "./audit.ts";
-import { CENTS, EARLIER_JOBS, factOf, type Kind, TRIGGER_SECRET, userOf, writesOf } from "./jobs.ts";
+import { CENTS, EARLIER_JOBS, factOf, type Kind, subjectOf, TRIGGER_SECRET, userOf, writesOf } from "./jobs.ts";
 import { type Server, startServer } from "./server.ts";
 import { startWorld, type Verdict, type World } from "./world.ts";
 
@@ -67,7 +67,7 @@ async function play(server: Server, seed: string, number: number): Promise<Job> 
           ...key,
           authorization: `Bearer ${TRIGGER_SECRET}`,
         })
-      : server.call<Started>("POST", "/v1/tasks", { ...request, [kind === "flow" ? "workflow" : "agent"]: kind }, key));
+      : server.call<Started>("POST", "/v1/tasks", { ...request, ...subjectOf(kind) }, key));
     if (status >= 300) throw new Error(`${name} was refused: ${JSON.stringify(body)}`);
     return body.task_id ?? body.id;
   }
@@ -154,6 +154,8 @@ export async function runSoak(built: string, seed: string, { tasks, kills, lostA
       "Refunds approved": given("approve"),
       "Refunds edited": given("edit"),
       "Refunds rejected": given("reject"),
+      "Runs on a canary's side": (await server.sql("SELECT 1 FROM runs WHERE subject LIKE '%:canary'")).length,
+      "Runs spot-checked": (await server.sql("SELECT 1 FROM spot_checks WHERE outcome = 'passed'")).length,
       ...world.prompts,
     };
     return { ...(await audit(server, world, jobs)), injected, exercised, peaks: server.peaks };

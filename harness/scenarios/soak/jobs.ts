@@ -17,6 +17,10 @@ const APPROVED = "[379]([.][a-c])?$";
 const WRITES = { clerk: [""], reader: [""], boss: [".a", ".b"], coder: [".a", ".b"], flow: [".a", ".b", ".c", ".z"] };
 export type Kind = keyof typeof WRITES;
 
+export function subjectOf(kind: string): object {
+  return kind === "flow" ? { workflow: kind } : { agent: kind === "clerk" ? "clerk@live" : kind };
+}
+
 export function writesOf(job: string, kind: Kind): string[] {
   return WRITES[kind].map((ending) => job + ending);
 }
@@ -100,6 +104,14 @@ export function definitionsFor(backend: string): Record<string, object> {
     { description: name, parameters, http: { url: `${backend}/${name}` }, timeout_s: TOOL_TIMEOUT_S, ...terms },
   ];
   const tools = ["find", "tag", "refund"];
+  const clerk = {
+    instructions: INSTRUCTIONS.clerk,
+    tools,
+    skills: ["manners"],
+    budget: { usd_per_day: 10_000, usd_per_user_per_day: 1000 },
+    answer: { checks: [{ rule: "size(tool_calls) > 0", message: "Do the job first" }] },
+    spot_check: { percent: 20, graders: [{ rule: "task.status == 'completed'" }] },
+  };
   const value = { op: "${input}.z", cents: CENTS.asked };
   const steps = [
     { id: "parts", agent: "clerk", for_each: ["a", "b", "c"], input: "${input}.${item}" },
@@ -109,21 +121,29 @@ export function definitionsFor(backend: string): Record<string, object> {
   const verify = { scheme: "bearer", secret: "${secrets.SENDER}" };
   const trigger = (kind: string): [string, object] => [
     `triggers/${kind}`,
-    { [kind === "flow" ? "workflow" : "agent"]: kind, verify, input: "${body.input}", user: "${body.user}" },
+    { ...subjectOf(kind), verify, input: "${body.input}", user: "${body.user}" },
   ];
   return {
     "secrets/SENDER": { value: TRIGGER_SECRET },
+    "models/default": { model: "stand-in", price: { input: 1, cached_input: 0.1, output: 4 } },
+    "models/embedding": { model: "stand-in-embedding", price: { input: 0.1, output: 0 } },
+    "skills/manners": { description: "Manners", body: "Be kind.", triggers: { keywords: ["job"] } },
     ...Object.fromEntries([
       tool("find", { effect: "read" }),
       tool("tag", { effect: "idempotent" }),
       tool("refund", { effect: "write", approval: `args.op.matches('${APPROVED}')` }),
     ]),
-    "agents/clerk": { instructions: INSTRUCTIONS.clerk, tools },
+    "agents/clerk": clerk,
+    "agents/clerk/labels/live": { version: 1 },
+    // The query only makes the key differ.
+    "agents/clerk?": { ...clerk, description: "The canary" },
+    "agents/clerk/labels/live/canary": { version: 2, percent: 50 },
     "agents/reader": { instructions: INSTRUCTIONS.reader, tools, context: { max_turns: 2 } },
     "agents/coder": { instructions: INSTRUCTIONS.coder, tools: [...tools, "run_code"] },
     "agents/boss": { instructions: INSTRUCTIONS.boss, agents: ["clerk"] },
     "workflows/flow": { steps, output: "Done with ${input}" },
     ...Object.fromEntries(Object.keys(WRITES).map(trigger)),
+    "alerts/busy": { when: "runs > 0" },
     "webhooks/all": { url: `${backend}/webhook` },
   };
 }

@@ -18,7 +18,7 @@ export interface Server {
   call<T>(method: string, path: string, body?: object, more?: Headers): Promise<{ status: number; body: T }>;
   sql<Row>(query: string): Promise<Row[]>;
   setFaults(on: boolean): Promise<void>;
-  /** SIGKILL, and a new start on the same state. */
+  /** SIGKILL, and a new start on the same state. It begins with two further databases, and has three from then on. */
   restart(): Promise<void>;
   counts: Injected & { kills: number; internal_errors: number };
   peaks: Peaks;
@@ -35,6 +35,7 @@ export async function startServer(bundle: string, modelUrl: string, seed: string
       bundle,
       vars: { ...vars, SEED: `${seed} ${counts.kills}`, LOST_ALARMS: String(lostAlarms) },
       persist,
+      shards: counts.kills > 0 ? 3 : 2,
       directFetch: true,
       quiet: true,
     });

@@ -1,6 +1,6 @@
 // Checks a set of definitions against each other and the catalog, and saves it in one transaction or not at all.
 
-import { APPLY_LIMITS, type Applied, MAX_LOADED_TOOLS } from "../../definitions/api/apply.ts";
+import { APPLY_LIMITS, type Applied, MAX_LOADED_TOOLS } from "../../definitions/apply.ts";
 import { rulesOf } from "../../definitions/kinds.ts";
 import type { Kind } from "../../definitions/schemas/reference.ts";
 import type { ToolDefinition } from "../../definitions/tools/index.ts";

@@ -51,7 +51,7 @@ export const evals: Feature = {
       calls: 40,
       rounds: 5,
       isDue: () => sql`SELECT 1 FROM eval_trials WHERE due_at < ${Date.now()} LIMIT 1`,
-      run: async (...given) => (await import("./trials.ts")).checkTrials(...given),
+      run: async (services) => (await import("./trials.ts")).checkTrials(services),
     },
   ],
   userData: {

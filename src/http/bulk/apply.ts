@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { applySet, type Entry } from "../../adapters/catalog/apply.ts";
-import { APPLY_LIMITS, appliedSchema, applySchema, MAX_APPLY_BYTES } from "../../definitions/api/apply.ts";
+import { APPLY_LIMITS, appliedSchema, applySchema, MAX_APPLY_BYTES } from "../../definitions/apply.ts";
 import { parseDefinition } from "../../definitions/files/definition.ts";
 import { withoutAddedFields } from "../../definitions/files/written.ts";
 import { datasetSchema } from "../../definitions/schemas/dataset.ts";

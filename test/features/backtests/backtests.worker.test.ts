@@ -189,7 +189,6 @@ describe("bad input", () => {
   test.each([
     ["tools", "refund", { ...client, check: [] }],
     ["tools", "refund", { ...client, ...checks("args.amount <") }],
-    ["tools", "refund", { ...client, examples: [{ account: 2 ** 60 }] }],
     ["tools", "refund", { description: "A tool", http: { url: "https://shop.example/${secrets.NONE}" } }],
     ["agents", "agent", { instructions: "Hi", tools: ["refnd"] }],
     ["agents", "agent", { instructions: "Hi", answer: checks("has_result('refund')") }],

@@ -124,7 +124,7 @@ async function livedIn() {
 
 /** What the docs say is not carried, and what reads no tenant's data. A new GET route is compared unless it is put here. */
 const NOT_COMPARED =
-  /^\/(?:health|openapi\.json|chat\/|v1\/(?:backup|tasks|pending|evals|backtests|metrics|feedback|spot-checks|deliveries|keys?|secrets|signing-secrets)\b|oauth\/|v1\/users\/\{user\}\/grants)/;
+  /^\/(?:health|openapi\.json|chat\/|v1\/(?:backup|tasks|pending|evals|backtests|metrics|traces|spans|usage|alert-states|feedback|spot-checks|deliveries|keys?|secrets|signing-secrets)\b|oauth\/|v1\/users\/\{user\}\/grants)/;
 
 /** Every path and query that shows something of this tenant, by the route's operation. */
 async function readsOf({ api, users, pools }) {
@@ -199,7 +199,9 @@ test("every table is declared as carried or not, once, and the docs name what is
     ...Object.values(leaves).flat(),
     ...others,
   ]);
-  const own = tables.map(({ name }) => name).filter((name) => !/^(?:sqlite_|_cf_|memory_words_)/.test(name));
+  const own = tables
+    .map(({ name }) => name)
+    .filter((name) => !/^(?:sqlite_|_cf_|memory_words_|task_words_)/.test(name));
   expect(declared.sort(), "Name a new table in its feature's `backup`").toEqual(own.sort());
   const page = readFileSync("docs/reference/backup.md", "utf8").toLowerCase();
   expect(lines[0].not_carried.filter((what) => !page.includes(what.toLowerCase()))).toEqual([]);
@@ -220,7 +222,7 @@ describe("a restore into a new deployment", () => {
     expect([backedUp, restored]).toMatchObject([{ code: 0 }, { code: 0 }]);
 
     const withoutTasks = ({
-      body: { tasks, spend, deliveries, spot_checks, backtest_changes, ...body },
+      body: { tasks, spend, deliveries, spot_checks, backtest_changes, usage, ...body },
       ...reply
     }) => ({ ...reply, body });
     for (const { operationId, paths } of await readsOf(source)) {
@@ -367,7 +369,7 @@ describe("a restore that is cut off", () => {
   test("can be abandoned, which leaves nothing, and never touches a tenant's own data", async () => {
     const counts = async () => {
       const tables = await fresh.d1(
-        "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf*' AND name NOT GLOB 'memory_words*' AND name != 'keys'",
+        "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf*' AND name NOT GLOB '*_words*' AND name != 'keys'",
       );
       return fresh.d1(`SELECT ${tables.map(({ name }) => `(SELECT count(*) FROM ${name}) AS ${name}`)}`);
     };

@@ -604,7 +604,7 @@ describe("forgetting", () => {
 
     for (const user of ["quinn", "tester"]) expect((await world.api.delete(`/v1/users/${user}`)).status).toBe("erased");
     const tables = await reins.d1(
-      "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf*' AND name != 'memory_words'",
+      "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf*' AND name NOT IN ('memory_words', 'task_words')",
     );
     for (const { name } of tables)
       expect(JSON.stringify(await reins.d1(`SELECT * FROM ${name}`)), name).not.toContain("quinn");

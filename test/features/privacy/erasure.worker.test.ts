@@ -6,7 +6,7 @@ import { ReinsClient } from "../../../client/index.ts";
 import { gate } from "../../support/gate.ts";
 import { trigger } from "../../support/hooks.ts";
 import { memoryWorld } from "../../support/memory.ts";
-import { call, eventually, steps, useReins } from "../../support/reins.ts";
+import { call, eventually, isIdle, steps, useReins } from "../../support/reins.ts";
 
 const persist = mkdtempSync(join(tmpdir(), "reins-erasure-"));
 afterAll(() => rmSync(persist, { recursive: true, force: true }));
@@ -14,7 +14,7 @@ const reins = useReins({ persist });
 const cron = () => reins.control({ op: "sweep" });
 const status = async (world, method, path, body, headers) => (await world.api.send(method, path, body, headers)).status;
 const listed = async (world, what = "tasks") => (await world.api.get(`/v1/${what}`)).data;
-const idle = (world, id) => eventually(async () => (await world.object(id, "status")).alarm_in_ms).toBeNull();
+const idle = (world, id) => eventually(() => isIdle(world, id)).toBe(true);
 
 /** Another object may go idle and remove its log at any moment. */
 function contentOf(file) {

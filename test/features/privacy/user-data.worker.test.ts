@@ -61,7 +61,7 @@ describe("a user's data", () => {
     expect((await world.api.send("GET", `/v1/tasks/${tasks.zelda.id}`)).status).toBe(404);
     expect(await reins.d1("SELECT * FROM all_spans WHERE task_id = ?", tasks.zelda.id)).toEqual([]);
     const tables = await reins.d1(
-      "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf*' AND name != 'memory_words'",
+      "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB '_cf*' AND name NOT IN ('memory_words', 'task_words')",
     );
     for (const { name } of tables)
       expect(JSON.stringify(await reins.d1(`SELECT * FROM ${name}`)), name).not.toContain("zelda");

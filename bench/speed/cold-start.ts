@@ -4,10 +4,10 @@ import { dirname, join, parse } from "node:path";
 import { convertV4MiniflareOptions, Miniflare } from "miniflare";
 import { Api } from "../../harness/api.ts";
 import { modulesOf, settingsOf, startWorker } from "../../harness/workerd.ts";
-import { SYSTEM, TOOL } from "../speed/agent.ts";
-import { addresses } from "../speed/contender.ts";
-import { VARS } from "../speed/reins.ts";
-import type { Workload } from "../speed/workload.ts";
+import { SYSTEM, TOOL } from "./agent.ts";
+import { addresses } from "./contender.ts";
+import { VARS } from "./reins.ts";
+import type { Workload } from "./workload.ts";
 
 const CHILDREN = `/proc/${process.pid}/task/${process.pid}/children`;
 export const COUNTS_CPU = existsSync(CHILDREN);

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { KINDS } from "../kinds.ts";
-import { json, name } from "../schemas/fields.ts";
+import { KINDS } from "./kinds.ts";
+import { json, name } from "./schemas/fields.ts";
 
 /** The request, its parsed form and the statements must all fit a Worker's 128 MB. */
 export const MAX_APPLY_BYTES = 12 * 1024 * 1024;
