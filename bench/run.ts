@@ -1,4 +1,4 @@
-// Usage: npm run bench -- [SUITE...] [--data DIR] [--url URL] [--seed N] [--rounds N] [--no-peers] [--against DIR]
+// Usage: npm run bench -- [SUITE...] [--data DIR] [--url URL] [--seed N] [--tasks N] [--rounds N] [--no-peers] [--against DIR]
 
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { resolve } from "node:path";
@@ -102,6 +102,7 @@ const { values, positionals } = parseArgs({
     data: { type: "string" },
     url: { type: "string" },
     seed: { type: "string" },
+    tasks: { type: "string" },
     rounds: { type: "string" },
     "no-peers": { type: "boolean" },
     against: { type: "string" },
@@ -119,6 +120,7 @@ const options: SuiteOptions = {
   against: values.against && resolve(process.env.INIT_CWD ?? "", values.against),
   url: values.url,
   seed: values.seed,
+  tasks: values.tasks,
   rounds: values.rounds === undefined ? undefined : Number(values.rounds),
   peers: !values["no-peers"],
 };

@@ -5,6 +5,8 @@ export interface SuiteOptions {
   url: string | undefined;
   /** The one seed to run, given with `--seed`. */
   seed: string | undefined;
+  /** How many the soak plays, given with `--tasks`. */
+  tasks?: string;
   /** How many rounds to take the median of, given with `--rounds`. */
   rounds: number | undefined;
   /** Another checkout of Reins to measure in the same run, given with `--against`. */

@@ -126,6 +126,7 @@ export function definitionsFor(backend: string): Record<string, object> {
   return {
     "secrets/SENDER": { value: TRIGGER_SECRET },
     "models/default": { model: "stand-in", price: { input: 1, cached_input: 0.1, output: 4 } },
+    "models/fast": { model: "stand-in", price: { input: 1, cached_input: 0.1, output: 4 } },
     "models/embedding": { model: "stand-in-embedding", price: { input: 0.1, output: 0 } },
     "skills/manners": { description: "Manners", body: "Be kind.", triggers: { keywords: ["job"] } },
     ...Object.fromEntries([
