@@ -16,7 +16,9 @@ const STOPWORDS = new Set(
 /** Scripts that put no space between words. Hangul does, but attaches its particles to the word. */
 export const UNSPACED =
   "\\p{scx=Hani}\\p{scx=Hira}\\p{scx=Kana}\\p{scx=Hang}\\p{sc=Thai}\\p{sc=Laoo}\\p{sc=Khmr}\\p{sc=Mymr}";
-const RUNS = new RegExp(`([[\\p{L}\\p{N}]&&[${UNSPACED}]]+)|[[\\p{L}\\p{N}]--[${UNSPACED}]]+`, "gv");
+const STARTS_UNSPACED = new RegExp(`^[${UNSPACED}]`, "v");
+const PLAIN_WORD = /^[A-Za-z][a-z]*$/;
+const RUNS = new RegExp(`[[\\p{L}\\p{N}]&&[${UNSPACED}]]+|[[\\p{L}\\p{N}]--[${UNSPACED}]]+`, "gv");
 const CAMEL_HUMP = /(?<=[\p{Ll}\p{N}])(?=\p{Lu}\p{L})|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
 const CONTRACTION = /\b[a-z]{1,6}n['’]t\b|(?<=\p{L})['’](?:s|d|m|re|ve|ll)(?!\p{L})/giu;
 
@@ -40,11 +42,27 @@ function termOf(word: string): string | undefined {
   return /^[a-z]+$/.test(lower) ? stemmer(lower) : lower;
 }
 
+/** The whole word is kept beside its parts, so that "github" finds "GitHub". */
+function termsOfRun(run: string): string[] {
+  if (run.length <= MAX_TERM_CHARS && PLAIN_WORD.test(run)) {
+    const lower = run.toLowerCase();
+    return STOPWORDS.has(lower) ? [] : [stemmer(lower)];
+  }
+  const parts = run.split(CAMEL_HUMP);
+  return (parts.length > 1 ? [...parts, run] : parts).flatMap((word) => termOf(word) ?? []);
+}
+
 /** Search terms for any language, in order and with repeats. Each holds only letters and digits. */
 export function words(text: string): string[] {
   const terms: string[] = [];
-  for (const [run, unspaced] of normalise(text).matchAll(RUNS)) {
-    if (unspaced) {
+  const seen = new Map<string, string[]>();
+  // Every task's text comes through here, and Unicode's classes cost several times what ASCII's do.
+  const isAscii = !/\P{ASCII}/u.test(text);
+  const runs = isAscii
+    ? (text.includes("'") ? text.replace(CONTRACTION, "") : text).match(/[a-z\d]+/gi)
+    : normalise(text).match(RUNS);
+  for (const run of runs ?? []) {
+    if (!isAscii && STARTS_UNSPACED.test(run)) {
       let previous = "";
       for (const char of run) {
         if (previous) terms.push(previous + char);
@@ -53,12 +71,9 @@ export function words(text: string): string[] {
       }
       continue;
     }
-    // The whole word is kept beside its parts, so that "github" finds "GitHub".
-    const parts = run.split(CAMEL_HUMP);
-    for (const word of parts.length > 1 ? [...parts, run] : parts) {
-      const term = termOf(word);
-      if (term) terms.push(term);
-    }
+    const own = seen.get(run) ?? termsOfRun(run);
+    seen.set(run, own);
+    for (const term of own) terms.push(term);
   }
   return terms;
 }

@@ -32,7 +32,8 @@ const isId = (text: string): boolean => /[\d@]/.test(text);
 const whole = (id: string): string => id.replace(/[^a-z\d]/g, "");
 
 export function termsIn(text: string): string[] {
-  const plain = words(text);
+  const plain = [...new Set(words(text))];
+  if (!isId(text.normalize("NFKC"))) return plain;
   const ids = (fold(text).match(JOINED) ?? []).filter(isId).flatMap((id) => {
     // An id is also found inside a path or a longer id.
     const parts = id.split(/[^a-z\d]/);
