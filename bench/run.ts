@@ -1,3 +1,4 @@
+import { backlogs, taskFootprint } from "./operating/million.ts";
 // Usage: npm run bench -- [SUITE...] [--data DIR] [--url URL] [--seed N] [--tasks N] [--rounds N] [--no-peers] [--against DIR]
 
 import { availableParallelism, cpus, loadavg } from "node:os";
@@ -51,6 +52,8 @@ const SUITES: Record<string, Suite> = {
   "search-reads": searchReads,
   "task-writes": taskWrites,
   "round-trips": roundTrips,
+  "task-footprint": taskFootprint,
+  backlogs,
   memory,
   "memory-scale": memoryScale,
   documents,

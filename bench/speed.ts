@@ -2,6 +2,7 @@
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, loadavg } from "node:os";
 import { join } from "node:path";
+import { bundleWhole } from "../harness/workerd.ts";
 import { ROOT } from "../harness/wrangler.ts";
 import type { Row, SuiteOptions } from "./common/suite.ts";
 import type { Contender } from "./speed/contender.ts";
@@ -17,7 +18,7 @@ export async function speed({ rounds: count = 3, peers: wantsPeers, against }: S
     console.log("The machine is busy. Waiting for a core slows all alike, so do not trust the ratios of times.\n");
   }
   const peers = wantsPeers ? installedPeers() : [];
-  const others = against ? [reinsAt("Other checkout", join(against, "src/index.ts"))] : [];
+  const others = against ? [reinsAt("Other checkout", join(against, "src/index.ts"), bundleWhole)] : [];
   const contenders = [floor, reins, ...others, ...peers];
   // In the project, since the system's temporary folder may be in memory, where a commit costs nothing.
   mkdirSync(join(ROOT, ".cache"), { recursive: true });

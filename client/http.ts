@@ -211,12 +211,18 @@ export class Http {
 
   async *pages<T>(path: string, query: Query = {}): AsyncGenerator<T> {
     let cursor: string | undefined;
+    let missing: string[] | undefined;
     do {
-      const page = await this.json<{ data: T[]; next_cursor: string | null }>("GET", path, {
+      const page = await this.json<{ data: T[]; next_cursor: string | null; unavailable?: string[] }>("GET", path, {
         query: { ...query, cursor },
       });
       yield* page.data;
+      missing ??= page.unavailable;
       cursor = page.next_cursor ?? undefined;
     } while (cursor !== undefined);
+    if (missing) {
+      const message = `The list is not whole: ${missing.join(" and ")} did not answer. Try again later.`;
+      throw new ReinsError(503, { code: "storage_unavailable", message });
+    }
   }
 }

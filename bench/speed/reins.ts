@@ -8,10 +8,11 @@ import { type Client, type Contender, onWorkerd, readText } from "./contender.ts
 const ADMIN_KEY = randomHex(24);
 export const VARS = { ADMIN_KEY, SECRETS_KEY: randomHex(24), MODEL, ALLOW_PRIVATE_URLS: "true" };
 
-export const reinsAt = (name: string, entry: string): Contender =>
+export const reinsAt = (name: string, entry: string, build?: (entry: string) => Promise<string>): Contender =>
   onWorkerd({
     name,
     entry,
+    build,
     vars: VARS,
     async connect(url, { toolUrl }): Promise<Client> {
       const api = new Api(url, ADMIN_KEY);

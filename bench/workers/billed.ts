@@ -14,21 +14,32 @@ const zero = {
   d1Writes: 0,
   d1ReadCalls: 0,
   d1WriteCalls: 0,
+  mainReadCalls: 0,
+  mainWriteCalls: 0,
 };
 let counts = { ...zero };
 let active = 0;
 const reins = createReins();
 
+const databasesOf = (env: Env): [string, D1Database][] =>
+  Object.entries(env).filter(([name]) => /^(?:DB|REINS_DB_\d+)$/.test(name));
+
 const metered = new WeakMap<Env, Env>();
 function withMeter(env: Env): Env {
-  const count = (metas: D1Meta[]): void => {
-    counts[metas.some(({ rows_written }) => rows_written > 0) ? "d1WriteCalls" : "d1ReadCalls"]++;
+  const count = (name: string, metas: D1Meta[]): void => {
+    const kind = metas.some(({ rows_written }) => rows_written > 0) ? "WriteCalls" : "ReadCalls";
+    counts[`d1${kind}`]++;
+    if (name === "DB") counts[`main${kind}`]++;
     for (const { rows_read, rows_written } of metas) {
       counts.d1Reads += rows_read;
       counts.d1Writes += rows_written;
     }
   };
-  if (!metered.has(env)) metered.set(env, { ...env, DB: meterD1(env.DB, count) });
+  if (!metered.has(env))
+    metered.set(env, {
+      ...env,
+      ...Object.fromEntries(databasesOf(env).map(([name, d1]) => [name, meterD1(d1, (metas) => count(name, metas))])),
+    });
   return metered.get(env) as Env;
 }
 
@@ -80,8 +91,14 @@ export default {
   async fetch(request, env, ctx): Promise<Response> {
     const { pathname } = new URL(request.url);
     if (pathname === "/meter") {
-      const { meta } = await env.DB.prepare("SELECT 1").all();
-      const taken = { ...counts, d1Size: meta.size_after, active };
+      const sizeOf = async (d1: D1Database): Promise<number> => (await d1.prepare("SELECT 1").all()).meta.size_after;
+      const sizes = await Promise.all(databasesOf(env).map(([, d1]) => sizeOf(d1)));
+      const taken = {
+        ...counts,
+        d1Size: sizes.reduce((sum, size) => sum + size),
+        mainSize: await sizeOf(env.DB),
+        active,
+      };
       counts = { ...zero };
       return Response.json(taken);
     }

@@ -43,8 +43,12 @@ export function NoMatch({ view }: { view: string }): VNode {
 /** Shows what has been loaded. An error floats over a value that is still good, so that nothing moves. */
 export function When<T>({ loaded, children }: { loaded: Loaded<T>; children: (value: T) => ComponentChildren }): VNode {
   const { value, error, reload } = loaded;
+  const { unavailable } = (value ?? {}) as { unavailable?: string[] };
   return (
     <>
+      {unavailable && (
+        <p class="badge warn" role="status">{`This list is not whole: ${unavailable.join(" and ")} did not answer.`}</p>
+      )}
       {error && (
         <div class={value === undefined ? "failure" : "failure floating"}>
           <Problem error={error} retry={reload} />

@@ -26,6 +26,8 @@ export interface RigOptions {
   /** A bundle to run in place of the product's own entry point. */
   built?: string;
   inspect?: boolean;
+  shards?: number;
+  vars?: Record<string, string>;
 }
 
 export async function startRig({ script, backend, ...options }: RigOptions): Promise<Rig> {
@@ -44,8 +46,15 @@ export async function startRig({ script, backend, ...options }: RigOptions): Pro
     OPENAI_API_KEY: "stand-in",
     MODEL: "stand-in",
     FAST_MODEL: "stand-in-fast",
+    ...options.vars,
   };
-  const worker = await startWorker({ bundle: built, vars, directFetch: true, inspect: options.inspect });
+  const worker = await startWorker({
+    bundle: built,
+    vars,
+    directFetch: true,
+    inspect: options.inspect,
+    shards: options.shards,
+  });
   return {
     api: new Api(worker.url, vars.ADMIN_KEY),
     key: vars.ADMIN_KEY,

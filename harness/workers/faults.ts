@@ -19,6 +19,8 @@ interface Hooks {
    * lets that many calls through before. `error` is the message, which by default is that of a lost connection.
    */
   d1: { match: string; binding?: string; first?: boolean; allow?: number; hang?: boolean; error?: string } | null;
+  /** By binding, the size that a database reports. */
+  sizes: Record<string, number>;
   dropAlarms: boolean;
   /** By object, a method that it lacks, as one of an older version would. */
   lacking: Record<string, string>;
@@ -43,7 +45,7 @@ const D1_ERROR_RATE = 0.03;
 const RESET_RATE = 0.004;
 
 const realNow = Date.now;
-const hooks: Hooks = { skew: 0, hurry: true, crashes: {}, d1: null, dropAlarms: false, lacking: {} };
+const hooks: Hooks = { skew: 0, hurry: true, crashes: {}, d1: null, sizes: {}, dropAlarms: false, lacking: {} };
 Date.now = () => realNow() + hooks.skew;
 
 const commits = new Map<string, number>();
@@ -94,7 +96,11 @@ function withFaults(env: Env): Env {
   const faulty = (binding: string, d1: D1Database): D1Database =>
     watchD1(d1, async (queries, call) => {
       const when = (await plannedD1Fault(binding, queries)) ?? drawFault(env, "d1_errors", D1_ERROR_RATE);
-      if (when === null) return call();
+      if (when === null) {
+        const answer = await call();
+        for (const { meta } of [answer].flat() as D1Result[]) meta.size_after = hooks.sizes[binding] ?? meta.size_after;
+        return answer;
+      }
       if (when === "after") await call();
       throw new Error(`D1_ERROR: ${hooks.d1?.error ?? "Network connection lost."}`);
     });

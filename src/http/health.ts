@@ -23,7 +23,9 @@ export async function checkStorage(services: Services, request: Request): Promis
   if (!isFromDeploy(services, request)) await authorizeKey(services, request, ["read", "manage"]);
   if (settings.adminKey === undefined) must(missingSetting("ADMIN_KEY", "Until it is, every call is refused."));
   must(settings.keys);
-  for (const db of new Set([...(await shards.all()), ...shards.bound])) await db.idempotentBatch(probeIndex(NOBODY));
+  // A new database gets its tables first, however long that takes, and can then join at once.
+  await Promise.all(shards.bound.map((db) => db.ledger()));
+  await shards.each((db) => db.idempotentBatch(probeIndex(NOBODY)), Date.now());
   await traces?.all(sql`SELECT 1 FROM spans LIMIT 1`);
   await withTask(env, NOBODY.tenant, NOBODY.id, (task) => task.root());
 }

@@ -99,3 +99,10 @@ export function unlessAborted<T>(signal: AbortSignal, work: () => T): Promise<Aw
     Promise.resolve(work()).then(resolve, reject);
   });
 }
+
+/** The work's result, or `undefined` once `ms` have passed. The work goes on. */
+export function within<T>(ms: number, work: Promise<T>, after: After = afterOwnTimer): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    work.then(resolve, reject).finally(after(ms, () => resolve(undefined)));
+  });
+}

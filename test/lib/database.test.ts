@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
-import { Database, sql } from "../../src/lib/db/database.ts";
+import { Binding } from "../../src/lib/db/binding.ts";
+import { sql } from "../../src/lib/db/database.ts";
 import { follow } from "../../src/runtime/tasks/follow.ts";
 
 vi.stubGlobal("scheduler", { wait: async () => {} });
@@ -25,7 +26,7 @@ test.each([
 ])("%s that meet '%s' once", async (_what, message, send, status, calls) => {
   const batch = vi.fn(async () => [{ results: [] }]).mockRejectedValueOnce(new Error(`D1_ERROR: ${message}`));
   const statement = { bind: () => statement, all: async () => ({ results: [] }) };
-  const [outcome] = await Promise.allSettled([send(new Database({ prepare: () => statement, batch }, []))]);
+  const [outcome] = await Promise.allSettled([send(new Binding({ prepare: () => statement, batch }, []))]);
   expect([outcome.status, batch.mock.calls.length]).toEqual([status, calls]);
 });
 

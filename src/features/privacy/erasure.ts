@@ -1,3 +1,5 @@
+import { StorageError } from "../../lib/db/database.ts";
+import { inShard } from "../../lib/db/faults.ts";
 import type { Shards } from "../../lib/db/shards.ts";
 // Erasing a user first queues their tasks for erasure, which hides them, and erases those that can still act. The rest
 // goes in stages: `memories`, during which the scope takes no writes, then `tasks`, until none is queued, then `done`.
@@ -46,7 +48,8 @@ async function queueTasks(
   alongside: Statement[] = [],
 ): Promise<void> {
   const theirs = sql`tenant = ${tenant} AND user = ${user} AND created_at <= ${erased_at}`;
-  await shards.each((db) => queueErasuresIn(shards, db, theirs, alongside), erased_at);
+  const { missing } = await shards.answering((db) => queueErasuresIn(shards, db, theirs, alongside), erased_at);
+  if (missing[0]) throw new StorageError(inShard(missing[0], "It did not answer"));
 }
 
 function otherDataOf({ features }: Services, { tenant, user }: Erasure): Statement[] {
@@ -90,14 +93,12 @@ export async function eraseUser(services: Services, tenant: string, user: string
       sql`DELETE FROM memory_scopes WHERE id = ${id}`,
     ]);
   // A database that is down holds up no other. Once the erasure is recorded, the cron goes back for it.
-  const [recorded, queued] = await Promise.allSettled([
-    recording,
-    queueTasks(services, erasure, otherDataOf(services, erasure)),
-  ]);
+  recording.catch(() => undefined);
+  const [queued] = await Promise.allSettled([queueTasks(services, erasure, otherDataOf(services, erasure))]);
   const theirs = sql`tenant = ${tenant} AND user = ${user}`;
   const active = sql`(SELECT count(*) FROM task_erasures WHERE ${theirs} AND due_at < ${AT_REST})`;
   await eraseQueued(services, theirs, sql`max(${TASKS.least}, min(${TASKS.most}, ${active}))`);
-  if (recorded.status === "rejected") throw recorded.reason;
+  await recording;
   if (queued.status === "fulfilled") return advance(services, erasure);
   await eraseRows(services.shards, userScope(tenant, user));
   throw queued.reason;
@@ -110,6 +111,7 @@ export async function continueErasures(services: Services, db: Database): Promis
     UPDATE user_erasures SET due_at = ${now + RETRY_MS} WHERE scope_id = (
       SELECT scope_id FROM user_erasures WHERE due_at <= ${now} ORDER BY due_at LIMIT 1)
     RETURNING tenant, user, erased_at, stage`);
-  if (erasure) await advance(services, erasure);
+  // It is due again shortly, and a database that it waits for must not keep the next user waiting.
+  if (erasure) await advance(services, erasure).catch(console.warn);
   return erasure !== undefined;
 }

@@ -12,6 +12,8 @@ export class Binding extends Database {
   readonly name: string;
   /** Its number among the shards. `DB` is 0. */
   readonly home: number;
+  /** Its size, as of the last call. */
+  bytes: number | undefined;
   readonly #d1: D1Database | undefined;
   readonly #migrations: readonly Migration[];
 
@@ -31,11 +33,11 @@ export class Binding extends Database {
 
   send(statements: Statement[]): Promise<unknown[][]> {
     return this.#using(async (d1) => {
-      if (this.#known()) return run(d1, statements);
+      if (this.#known()) return this.#run(d1, statements);
       // An isolate's first read goes beside the check, and counts if there was nothing to migrate.
-      const early = areReads(statements) ? run(d1, statements).catch(() => undefined) : undefined;
+      const early = areReads(statements) ? this.#run(d1, statements).catch(() => undefined) : undefined;
       const { wasComplete } = await this.#migrate(d1);
-      return (wasComplete && (await early)) || run(d1, statements);
+      return (wasComplete && (await early)) || this.#run(d1, statements);
     });
   }
 
@@ -59,12 +61,13 @@ export class Binding extends Database {
       throw new StorageError(isNamed ? messageOf(cause) : inShard(this.name, messageOf(cause)), { cause });
     }
   }
-}
 
-async function run(d1: D1Database, statements: Statement[]): Promise<unknown[][]> {
-  noteCall();
-  const prepared = statements.map(({ text, params }) => d1.prepare(text).bind(...params));
-  const [first] = prepared;
-  const outcomes = first && prepared.length === 1 ? [await first.all()] : await d1.batch(prepared);
-  return outcomes.map(({ results }) => results);
+  async #run(d1: D1Database, statements: Statement[]): Promise<unknown[][]> {
+    noteCall();
+    const prepared = statements.map(({ text, params }) => d1.prepare(text).bind(...params));
+    const [first] = prepared;
+    const outcomes = first && prepared.length === 1 ? [await first.all()] : await d1.batch(prepared);
+    this.bytes = outcomes.at(-1)?.meta?.size_after;
+    return outcomes.map(({ results }) => results);
+  }
 }

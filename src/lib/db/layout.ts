@@ -1,3 +1,4 @@
+import { within } from "../timers.ts";
 // Which databases a deployment has. `DB`'s ledger of migrations records each as it is first seen, so an isolate learns of
 // them with a read that it makes anyway, and one that loses its binding is missed and not forgotten.
 
@@ -15,19 +16,26 @@ export const FRESH_MS = 300_000;
 const WARM_MS = 2 * FRESH_MS;
 
 /** A deployment this young has no older isolates. */
-const NEW_DEPLOYMENT_MS = 10_000;
+const NEW_DEPLOYMENT_MS = 30_000;
+
+/** How long a request waits for a new database to get its tables. */
+const JOIN_MS = 3000;
+
+const FULL = "full:";
+/** Of D1's 10 GB. The rest is for the tasks and the memory that are there already. */
+const FULL_BYTES = 8e9;
 
 export interface Layout {
   /** All that may hold rows, apart from `DB`. */
   known: number[];
-  /** Those of them that this isolate can reach, which take new tasks. */
+  /** Those of them that take new tasks: they are bound, and have room unless none has. */
   open: number[];
   /** Those of them that take new keys. */
   warm: number[];
 }
 
-/** A database that failed to join is tried again once the ledger is read anew. */
-const tried = new WeakSet<object>();
+/** When this isolate last tried to have new databases join. */
+const tried = new WeakMap<Binding, number>();
 
 async function join(main: Binding, shards: Binding[]): Promise<void> {
   const now = Date.now();
@@ -45,17 +53,30 @@ async function join(main: Binding, shards: Binding[]): Promise<void> {
 export async function readLayout(main: Binding, bound: Binding[], since: number): Promise<Layout> {
   let ledger = await main.ledger(since);
   const unseen = bound.filter(({ home }) => !ledger.applied.has(`${ENTRY}${home}`));
-  if (unseen.length > 0 && !tried.has(ledger)) {
-    await join(main, unseen);
+  if (unseen.length > 0 && (tried.get(main) ?? -1) < since) {
+    tried.set(main, Date.now());
+    await within(JOIN_MS, join(main, unseen));
     ledger = await main.ledger(Number.POSITIVE_INFINITY);
-    tried.add(ledger);
   }
   const { applied } = ledger;
   const known = [...applied.keys()]
     .flatMap((id) => (id.startsWith(ENTRY) ? Number(id.slice(ENTRY.length)) : []))
     .sort((a, b) => a - b);
-  const open = known.filter((home) => bound.some((shard) => shard.home === home));
+  const reached = known.filter((home) => bound.some((shard) => shard.home === home));
+  const roomy = reached.filter((home) => !applied.has(`${FULL}${home}`));
+  const open = roomy.length > 0 ? roomy : reached;
   return { known, open, warm: open.filter((home) => Date.now() - (applied.get(`${ENTRY}${home}`) ?? 0) >= WARM_MS) };
+}
+
+/** Records whether a further database is nearly full, by the size that its last call gave. */
+export async function noteSize(main: Binding, { home, bytes }: Binding): Promise<void> {
+  if (home === 0 || bytes === undefined) return;
+  const id = `${FULL}${home}`;
+  await main.all(
+    bytes > FULL_BYTES
+      ? sql`INSERT OR IGNORE INTO migrations VALUES (${id}, ${Date.now()})`
+      : sql`DELETE FROM migrations WHERE id = ${id}`,
+  );
 }
 
 /** Rendezvous hashing: a further database changes the choice only for the keys that it wins. With none it is `DB`. */

@@ -1,3 +1,4 @@
+import { within } from "../timers.ts";
 // Spreads rows over `DB` and any further databases. No row ever moves. What has an object of its own, as a task does, keeps
 // the number of its `home` there. Anything else is found by its key, through a directory in `DB`. With one binding, every
 // method comes down to that database, with no further call.
@@ -51,7 +52,7 @@ export class Shards {
 
   /** For something new. Undefined stands for `DB`. */
   async homeFor(id: string): Promise<number | undefined> {
-    return (this.bound.length > 0 && choose((await this.#layout(0)).open, id)) || undefined;
+    return (this.bound.length > 0 && choose((await this.#layout(Date.now() - FRESH_MS)).open, id)) || undefined;
   }
 
   /** The database of a key's rows. The first write decides which that is. */
@@ -65,10 +66,11 @@ export class Shards {
   async together<Item extends { id: string }>(
     items: readonly Item[],
   ): Promise<{ db: Database; items: readonly Item[] }[]> {
-    const isSingle = this.bound.length === 0 && !(await this.#layout(0)).known.length;
-    return isSingle || items.length === 0
-      ? [{ db: this.main, items }]
-      : items.map((item) => ({ db: this.at(item.id), items: [item] }));
+    if (items.length === 0 || (await this.#layout(0)).known.length === 0) return [{ db: this.main, items }];
+    return [...Map.groupBy(items, ({ id }) => this.#places.get(id) ?? id)].map(([place, own]) => ({
+      db: typeof place === "number" ? this.of({ home: place }) : this.at(place),
+      items: own,
+    }));
   }
 
   async place(key: string): Promise<Binding> {
@@ -105,20 +107,16 @@ export class Shards {
   }
 
   /** As `each`, but it goes without a further database that fails or hangs, and names it. */
-  async answering<T>(work: (db: Binding) => Promise<T>): Promise<{ answers: T[]; missing: string[] }> {
-    const all = await this.all();
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    const late = new Promise<null>((resolve) => {
-      if (all.length > 1) timer = setTimeout(resolve, PATIENCE_MS, null);
-    });
+  async answering<T>(work: (db: Binding) => Promise<T>, since?: number): Promise<{ answers: T[]; missing: string[] }> {
+    const all = await this.all(since);
     const outcomes = await Promise.all(
       all.map((db) => {
         const answer = work(db).then((value) => [value]);
         return db === this.main
           ? answer
-          : Promise.race([answer.catch((error: unknown) => void console.warn(error)), late]);
+          : within(PATIENCE_MS, answer).catch((error: unknown) => void console.warn(error));
       }),
-    ).finally(() => timer && clearTimeout(timer));
+    );
     return {
       answers: outcomes.flatMap((each) => each ?? []),
       missing: all.filter((_, at) => !outcomes[at]).map(({ name }) => name),

@@ -1,4 +1,5 @@
 import { locationHintOf } from "../../adapters/deployment/location.ts";
+import { noteSize } from "../../lib/db/layout.ts";
 import { messageOf } from "../../lib/result.ts";
 import type { CronJob, Turn, TurnsLeft } from "../ports/cron.ts";
 import type { Services } from "../ports/services.ts";
@@ -43,7 +44,10 @@ export async function tend(services: Services, home: number): Promise<string[]> 
   const until = Date.now() + GO_ON_MS;
   const failures: string[] = [];
   const noting = (error: unknown): undefined => void failures.push(messageOf(error));
-  await db.batch(services.features.flatMap((feature) => feature.prune?.(services) ?? [])).catch(noting);
+  await db
+    .batch(services.features.flatMap((feature) => feature.prune?.(services) ?? []))
+    .then(() => noteSize(services.shards.main, db))
+    .catch(noting);
 
   const jobs = cronJobsOf(services)
     .filter(({ isSpread }) => isSpread || home === 0)

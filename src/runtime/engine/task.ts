@@ -18,6 +18,7 @@ import type { Page } from "../../lib/page.ts";
 import type { Failure, Result } from "../../lib/result.ts";
 import { fail, ok } from "../../lib/result.ts";
 import type { Clock } from "../../lib/timers.ts";
+import { within } from "../../lib/timers.ts";
 import { planCommand, planCreation } from "../commands/plan.ts";
 import { planTeamMessage } from "../commands/team-messages.ts";
 import { tend } from "../cron/index.ts";
@@ -315,8 +316,8 @@ export class TaskService implements TaskObject {
     else if (!engine.isDriving) engine.arm(this.#clock.now());
 
     const until = this.#clock.now() + ERASE_WAIT_MS;
-    if (engine.d1.isFlushing) await engine.d1.flush();
-    await engine.d1.flush();
+    const flushed = engine.d1.isFlushing ? engine.d1.flush().then(() => engine.d1.flush()) : engine.d1.flush();
+    await within(ERASE_WAIT_MS, flushed, this.#clock.after);
     while (engine.d1.dueAt() === null && !engine.isOutboxEmpty && this.#clock.now() < until)
       await engine.changes.next(until);
     if (engine.isOutboxEmpty) {

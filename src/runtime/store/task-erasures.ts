@@ -18,23 +18,36 @@ export function queueErasures(which: Statement): Statement {
   return sql`INSERT OR IGNORE INTO task_erasures SELECT id, tenant, user, ${PLACE}, 0 FROM tasks WHERE ${which}`;
 }
 
-/** Queues the tasks of one database, and runs `alongside` there in the same transaction. `DB` is told first, so that nothing is hidden and then forgotten. */
+const COPIED_AT_ONCE = 1000;
+
+async function copyToMain({ main }: Shards, { home }: Binding, rows: unknown[]): Promise<void> {
+  if (rows.length === 0) return;
+  await main.idempotentBatch(
+    inParameters(rows).map(
+      (json) => sql`INSERT OR IGNORE INTO task_erasures
+        SELECT value ->> 'task_id', value ->> 'tenant', value ->> 'user', value ->> 'due_at', ${home} FROM json_each(${json})`,
+    ),
+  );
+}
+
+/** Queues the tasks of one database, and runs `alongside` there in the same transaction. */
 export async function queueErasuresIn(
-  { main }: Shards,
+  shards: Shards,
   db: Binding,
   which: Statement,
   alongside: Statement[] = [],
 ): Promise<void> {
-  const found =
-    db === main ? [] : await db.all(sql`SELECT id, tenant, user, ${PLACE} AS place FROM tasks WHERE ${which}`);
-  if (found.length > 0)
-    await main.idempotentBatch(
-      inParameters(found).map(
-        (json) => sql`INSERT OR IGNORE INTO task_erasures
-          SELECT value ->> 'id', value ->> 'tenant', value ->> 'user', value ->> 'place', ${db.home} FROM json_each(${json})`,
-      ),
-    );
-  await db.idempotentBatch([queueErasures(which), ...alongside]);
+  const [, queued = []] = await db.idempotentBatch([
+    queueErasures(which),
+    sql`SELECT * FROM task_erasures WHERE ${db.home} AND task_id IN (SELECT id FROM tasks WHERE ${which})`,
+    ...alongside,
+  ]);
+  await copyToMain(shards, db, queued);
+}
+
+/** For the cron, since a request may have been cut off between hiding a task and telling `DB`. */
+export async function repeatErasures(shards: Shards, db: Binding): Promise<void> {
+  if (db.home > 0) await copyToMain(shards, db, await db.all(sql`SELECT * FROM task_erasures LIMIT ${COPIED_AT_ONCE}`));
 }
 
 /** For a task whose object has begun its erasure, and whose row may be gone already. */

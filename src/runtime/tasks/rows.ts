@@ -54,7 +54,7 @@ export const taskRows: Feature = {
     scratch: ["step_cache", "bookmarks", "placements"],
   },
   jobs: [cacheJob],
-  cron: [{ name: "sweep", calls: 2, rounds: 10, isSpread: true, run: sweep }, catchUp],
+  cron: [{ name: "sweep", calls: 2, rounds: 10, lanes: 1, isSpread: true, run: sweep }, catchUp],
   prune: () => [pruneCache(), pruneTombstones()],
   userData: {
     spend: {

@@ -68,6 +68,7 @@ describe("adding databases to a deployment of format 1", () => {
     await reins.skip(MINUTE);
     await old.world.api.get("/v1/tasks");
     await reins.deploy({ shards: 2 });
+    await reins.admin.get("/health/storage");
   });
 
   test("new tasks go there at once, and new users' memory only when no older isolate can be left", async () => {
@@ -89,6 +90,7 @@ describe("adding databases to a deployment of format 1", () => {
       Promise.all([...USERS.map((user) => placeOf(reins, world, user)), ...started.map(({ id }) => homeOf(reins, id))]);
     const [before, listed] = [await places(), await paged(world, "/v1/tasks?limit=3")];
     await reins.deploy({ shards: 3 });
+    await reins.admin.get("/health/storage");
     expect(await paged(world, "/v1/tasks?limit=3")).toEqual(listed);
     expect(ids(listed)).toEqual(expect.arrayContaining([old.finished, old.waiting, ...ids(started)]));
     await reins.skip(10 * MINUTE);
@@ -106,9 +108,36 @@ describe("adding databases to a deployment of format 1", () => {
     await inEach(reins, () => world.run({ input: "Use find" }));
   });
 
+  test("one that is nearly full takes nothing new until it has room again", async () => {
+    const tick = async (sizes) => {
+      await reins.set({ sizes });
+      await reins.control({ op: "sweep" });
+      await reins.skip(6 * MINUTE);
+    };
+    await tick({ REINS_DB_1: 9e9 });
+    for (let n = 0; n < 15; n++) {
+      await add(`late${n}`, "Likes figs");
+      const { id } = await old.world.run({ input: "Use find" });
+      expect([await homeOf(reins, id), await placeOf(reins, old.world, `late${n}`)]).not.toContain("REINS_DB_1");
+    }
+    await tick({});
+    await inEach(reins, () => old.world.run({ input: "Use find" }));
+  });
+
+  test("a new one that hangs holds nothing up", async () => {
+    await reins.deploy({ shards: 4 });
+    await reins.set({ d1: { match: ".", binding: "REINS_DB_4", hang: true } });
+    expect(await said("early")).toHaveLength(2);
+    expect((await old.world.run({ input: "Use find" })).status).toBe("completed");
+    expect(await reins.control({ op: "held" })).toBeGreaterThan(0);
+    await reins.deploy({ shards: 3 });
+  });
+
   test("one that loses its binding is named, and is not taken for empty", async () => {
     await reins.deploy({ shards: 2 });
     expect((await old.world.api.get("/v1/tasks")).unavailable).toEqual(["REINS_DB_3"]);
+    const listing = new ReinsClient({ url: reins.url, key: old.world.api.key }).tasks.list();
+    await expect(Array.fromAsync(listing)).rejects.toThrow("not whole: REINS_DB_3");
     for (const { status, body } of [
       await old.world.api.send("GET", "/v1/usage?group_by=day"),
       await reins.admin.send("GET", "/health/storage"),
@@ -143,6 +172,7 @@ describe("adding databases to a deployment of format 1", () => {
 
 describe("on four databases", () => {
   const reins = useReins({ shards: 3, vars: { TASK_RETENTION_DAYS: "30" } });
+  beforeAll(() => reins.admin.get("/health/storage"));
   const down = (binding) => reins.set({ d1: { match: ".", binding, error: "It is down" } });
   const answers = { extract: ({ turns }) => ({ memories: [fact(`Said ${turns[0].text}`, turns[0].text)] }) };
 
@@ -390,6 +420,31 @@ describe("on four databases", () => {
     ]);
   });
 
+  test("one that hangs holds up no erasure of what is elsewhere", async () => {
+    const world = await reins.world();
+    const found = await inEach(reins, (n) => world.run({ user: `u${n}` }));
+    await settled(reins, world);
+    const { id, user } = found.get("REINS_DB_1");
+    const stuck = found.get("REINS_DB_2").id;
+    await reins.d1In("DB", "INSERT INTO task_erasures VALUES (?, ?, ?, 0, 2)", stuck, world.tenant, user);
+    await reins.set({ hurry: false, d1: { match: ".", binding: "REINS_DB_2", hang: true } });
+    const erasing = world.api.send("DELETE", `/v1/users/${user}`);
+    await eventually(() => reins.d1("SELECT task_id FROM task_erasures WHERE tenant = ?", world.tenant)).toEqual([
+      { task_id: stuck },
+    ]);
+    await eventually(() => homeOf(reins, id)).toBe("");
+    await reins.set({ d1: null });
+    expect((await erasing).status).toBe(503);
+  });
+
+  test("a task that was hidden without DB being told is still erased", async () => {
+    const world = await reins.world();
+    const { id } = await world.run();
+    await reins.d1In(await homeOf(reins, id), "INSERT INTO task_erasures VALUES (?, ?, NULL, 0, 0)", id, world.tenant);
+    for (let tick = 0; tick < 2; tick++) await reins.skip(MINUTE).then(() => reins.control({ op: "sweep" }));
+    expect((await world.api.send("GET", `/v1/tasks/${id}`)).status).toBe(404);
+  });
+
   test("an alert counts all of them, and does not end while one is down", async () => {
     const world = await reins.world({ script: () => ({ status: 401 }) });
     await inEach(reins, () => world.run());
@@ -437,5 +492,22 @@ describe("on four databases", () => {
       await reins.d1("SELECT id FROM memory_scopes WHERE tenant = ? AND consolidate_at IS NOT NULL", world.tenant),
     ).toEqual([]);
     expect(world.asked("profile")).toHaveLength(30);
+  });
+});
+
+describe("on one database", () => {
+  const reins = useReins({ shards: 0 });
+
+  test("a tick wakes a backlog of overdue tasks in several invocations", async () => {
+    const { tenant } = await reins.world();
+    const numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300)";
+    await reins.d1(
+      `${numbers} INSERT INTO tasks SELECT printf('task_%032x', i), ?, 3, 'running', '', NULL, NULL, 1, 0, 0, 0, '{}' FROM n`,
+      tenant,
+    );
+    await reins.set({ hurry: false });
+    await reins.control({ op: "sweep" });
+    expect(await reins.d1("SELECT id FROM tasks WHERE due_at = 0")).toEqual([]);
+    expect((await reins.control({ op: "peaks" })).object_calls.count).toBeLessThan(200);
   });
 });

@@ -252,7 +252,7 @@ const selectDue = (now: number): Statement =>
 export const consolidation: CronJob = {
   name: "consolidation",
   calls: 44,
-  rounds: 200,
+  rounds: 120,
   lanes: 8,
   isSpread: true,
   isDue: () => selectDue(Date.now()),

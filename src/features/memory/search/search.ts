@@ -35,6 +35,7 @@ export interface Search {
 }
 
 interface Scan {
+  groups: { db: Database; items: readonly MemoryScope[] }[];
   statistics: Statistics;
   postings: Map<string, number[]>;
   vectors: { keys: number[]; signs: string };
@@ -92,6 +93,7 @@ async function scanAll(shards: Shards, request: Search, terms: string[]): Promis
   const byTerm = [...Map.groupBy(found, ({ term }) => term)];
   const sum = (counts: number[]): number => counts.reduce((total, count) => total + count, 0);
   return {
+    groups,
     statistics: {
       memories: sum(totals.map(({ memories }) => memories)),
       terms: sum(totals.map(({ terms }) => terms)),
@@ -175,8 +177,8 @@ function selectListed({ scopes, model }: Search, keys: number[]): Statement {
     AND ${isInvited(scopes)}`;
 }
 
-async function readListed(shards: Shards, request: Search, keys: number[]): Promise<Listed[]> {
-  const reads = (await shards.together(request.scopes)).map(async ({ db, items: scopes }, group) => {
+async function readListed({ groups }: Scan, request: Search, keys: number[]): Promise<Listed[]> {
+  const reads = groups.map(async ({ db, items: scopes }, group) => {
     const own = keys.flatMap((key) => (groupOf(key) === group ? key - group * GROUP : []));
     const shifted = (key: number | null): number | null => key && key + group * GROUP;
     const rows = own.length > 0 ? await db.all<Listed>(selectListed({ ...request, scopes }, own)) : [];
@@ -192,7 +194,7 @@ export async function search(shards: Shards, request: Search): Promise<Hit[][]> 
   const wanted = wantedBy(request);
   const scanned = await scanFor(shards, request, wanted);
   const keys = [...new Set(wanted.flatMap((query) => shortList(query, scanned, request.depth)))];
-  const rows = await readListed(shards, request, keys);
+  const rows = await readListed(scanned, request, keys);
   const candidates = rows.filter(({ key }) => !scanned.excluded.has(key));
   const neighbours = new Map(rows.map(({ key, before, after }) => [key, [before, after].filter((n) => n !== null)]));
   const context = { statistics: scanned.statistics, neighbours, now: Date.now(), halfLife: request.halfLife };
