@@ -13,9 +13,9 @@ export class ReadAhead {
     this.#now = now;
   }
 
-  /** Starts the read and keeps it, unless it has been started. */
+  /** Starts the read and keeps it, unless it has only just been started: an older one might not last until it is needed. */
   start: Reader = <T>(key: string, load: () => Promise<T>): Promise<T> => {
-    const answer = this.#fresh<T>(key) ?? load();
+    const answer = this.#fresh<T>(key, FRESH_MS / 4) ?? load();
     if (answer !== this.#started.get(key)?.answer) this.#started.set(key, { at: this.#now(), answer });
     answer.catch(() => undefined);
     return answer;
@@ -28,8 +28,8 @@ export class ReadAhead {
     this.#started.clear();
   }
 
-  #fresh<T>(key: string): Promise<T> | undefined {
+  #fresh<T>(key: string, ms: number = FRESH_MS): Promise<T> | undefined {
     const started = this.#started.get(key);
-    return started && this.#now() - started.at <= FRESH_MS ? (started.answer as Promise<T>) : undefined;
+    return started && this.#now() - started.at <= ms ? (started.answer as Promise<T>) : undefined;
   }
 }

@@ -23,9 +23,11 @@ import { stretchAfter } from "./stretch.ts";
 const SPANS_A_BATCH = 200;
 const READ_EVENTS = [...new Set([...SPAN_EVENTS, ...COUNTED_EVENTS])];
 /** How long a running task's events wait, to be sent together. A task that comes to rest is sent at once. */
-const GATHER_MS = 3000;
+const GATHER_MS = 10_000;
 /** The same for search and usage, which write more rows. */
 const STRETCH_MS = 30_000;
+/** When to look again at a batch that was in flight as its alarm ended. */
+const RECHECK_MS = 3000;
 const MAX_BACKOFF_MS = 3_600_000;
 
 /** The stored name of the counters in `Progress`. */
@@ -122,7 +124,7 @@ export class D1Sync {
     const { retry_at, erasing } = progress;
     const behind = erasing !== undefined || this.#isBehind(progress);
     const due = earliest(behind ? retry_at : null, ...this.#exporters.map((exporter) => exporter.dueAt()));
-    return due === null ? null : Math.max(due, this.#clock.now() + (this.isFlushing ? GATHER_MS : 0));
+    return due === null ? null : Math.max(due, this.#clock.now() + (this.isFlushing ? RECHECK_MS : 0));
   }
 
   /** Reads the journal, and gives what to call in the transaction that erases it. */

@@ -54,16 +54,20 @@ export async function reserve(db: Database, name: string, claim: Claim): Promise
   const [subject, now] = [subjectKey(task), Date.now()];
   const ofSubject = sql`r.tenant = ${task.tenant} AND r.subject = ${subject}`;
   const userKey = task.user === null ? "" : digest([task.tenant, task.user]);
-  const others = (column: "expected_usd" | "through_usd"): Statement => sql`(
-    SELECT total(max(0, ${{ text: `r.${column}`, params: [] }} - coalesce((SELECT cost_usd FROM ${standingOf(sql`r.task_id`)}), 0)))
-    FROM reservations r
-    WHERE ${ofSubject} AND r.task_id != ${task.id} AND (c.value ->> 'user' IS NULL OR r.user_key = ${userKey}))`;
+  const others = (column: Statement): Statement =>
+    sql`(SELECT total(max(0, ${column} - cost_usd)) FROM others WHERE c.value ->> 'user' IS NULL OR user_key = ${userKey})`;
+  // Materialised, since each mention of a column would otherwise read every reservation again.
   const standing = sql`
-    SELECT c.key AS position, c.value ->> 'usd' AS cap, ${others("expected_usd")} AS expected, ${others("through_usd")} AS held,
+    WITH others AS MATERIALIZED (
+      SELECT user_key, expected_usd, through_usd, coalesce((SELECT cost_usd FROM ${standingOf(sql`r.task_id`)}), 0) AS cost_usd
+      FROM reservations r WHERE ${ofSubject} AND r.task_id != ${task.id}),
+    standing AS MATERIALIZED (
+    SELECT c.key AS position, c.value ->> 'usd' AS cap, ${others(sql`expected_usd`)} AS expected, ${others(sql`through_usd`)} AS held,
       (SELECT total(usd) FROM spend WHERE tenant = ${task.tenant} AND user = coalesce(c.value ->> 'user', ${EVERYONE})
         AND subject = ${subject} AND day = ${isoDay(now)})
       + max(0, ${spent_usd} - (SELECT total(cost_usd) FROM ${standingOf(sql`${task.id}`)})) AS spent
-    FROM json_each(${JSON.stringify(caps)}) c`;
+    FROM json_each(${JSON.stringify(caps)}) c)
+    SELECT * FROM standing`;
   const share = isUnderWay ? OVERRUN : 1;
   const isSpent = sql`spent + expected * ${isAdmission ? 1 : 0} >= cap * ${share}
     OR (spent > 0 AND spent + ${least_usd} > cap * ${OVERRUN})`;
