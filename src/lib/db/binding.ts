@@ -35,9 +35,10 @@ export class Binding extends Database {
     return this.#using(async (d1) => {
       if (this.#known()) return this.#run(d1, statements);
       // An isolate's first read goes beside the check, and counts if there was nothing to migrate.
-      const early = areReads(statements) ? this.#run(d1, statements).catch(() => undefined) : undefined;
+      const early = areReads(statements) ? this.#run(d1, statements) : undefined;
+      early?.catch(() => undefined);
       const { wasComplete } = await this.#migrate(d1);
-      return (wasComplete && (await early)) || this.#run(d1, statements);
+      return (wasComplete && early) || this.#run(d1, statements);
     });
   }
 
