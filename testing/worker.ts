@@ -30,11 +30,11 @@ interface Database {
 
 /** The files of each D1 binding's `migrations_dir`, in order. Reins makes its own tables. */
 async function migrate(wrangler: typeof Wrangler, config: Wrangler.Unstable_Config, env: unknown): Promise<void> {
-  const own = ["DB", "TRACES_DB"];
-  const hasOthers = config.d1_databases.some(({ binding }: { binding: string }) => !own.includes(binding));
+  const own = /^(?:DB|TRACES_DB|REINS_DB_\d+)$/;
+  const hasOthers = config.d1_databases.some(({ binding }: { binding: string }) => !own.test(binding));
   for (const { binding, migrations_dir } of config.d1_databases) {
     // The default folder is for the app's database, if it has one apart from those of Reins.
-    if (!migrations_dir && hasOthers && own.includes(binding)) continue;
+    if (!migrations_dir && hasOthers && own.test(binding)) continue;
     const folder = resolve(dirname(config.configPath ?? ""), migrations_dir ?? "migrations");
     const db = (env as Record<string, Database>)[binding];
     if (!db || !existsSync(folder)) continue;
