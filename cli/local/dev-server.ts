@@ -43,10 +43,31 @@ const CRON_PATH = `/cdn-cgi/local/scheduled?${new URLSearchParams({ cron: "* * *
 /** Wrangler's line for a request to the API. The console and each apply make many. */
 const API_REQUEST = /^\[wrangler:info\] [A-Z]+ \S*\/v1\//;
 
+/** Heads wrangler's table of the Worker's parts: some 170 lines, at the start and after each save. */
+const MODULES_HEADING = "Attaching additional modules:";
+
+/** Gives a test of whether to show each line of one of wrangler's streams, which must get them in order. */
+export function outputFilter(): (line: string) => boolean {
+  let isInModules = false;
+  return (line) => {
+    const text = stripVTControlCharacters(line);
+    if (text === MODULES_HEADING) {
+      isInModules = true;
+      return false;
+    }
+    if (isInModules && /^[┌│├└]/.test(text)) {
+      isInModules = !text.startsWith("└");
+      return false;
+    }
+    return !API_REQUEST.test(text);
+  };
+}
+
 function forward(from: Readable | null, to: NodeJS.WriteStream, signal: AbortSignal): void {
   if (!from) return;
+  const isShown = outputFilter();
   createInterface({ input: from, signal }).on("line", (line) => {
-    if (!API_REQUEST.test(stripVTControlCharacters(line))) to.write(`${line}\n`);
+    if (isShown(line)) to.write(`${line}\n`);
   });
 }
 
