@@ -31,7 +31,7 @@ export const memory: Feature = {
   withdrawn: withdrawnFrom,
   jobs: [flushJob, compactionFlushJob],
   cron: [
-    { name: "old flushes", calls: 20, run: holdOldFlushes },
+    { name: "old flushes", calls: 20, isSpread: true, run: holdOldFlushes },
     { name: "memory index", calls: 8, isSpread: true, run: (_services, db) => rebuildIndex(db) },
     { name: "restored memories", calls: 6, isSpread: true, run: forgetAbsentTasks },
     embeddings,

@@ -1,7 +1,7 @@
 // The data half of the migration `memory-2`. Version 1 let any task without a user write to a pool, and kept a child's
 // text as the user's turns. It runs in the cron, since it has no bound in size, and since objects of the old version go
 // on writing for minutes after a deploy. Search hides a pool's part of it from the start.
-import { sql } from "../../lib/db/database.ts";
+import { type Database, sql } from "../../lib/db/database.ts";
 import type { Shards } from "../../lib/db/shards.ts";
 import { commit, type Move } from "./store/commit.ts";
 import { type Memory, oneOf } from "./store/memory.ts";
@@ -32,8 +32,7 @@ function moveOf(memory: Found): Move[] {
 }
 
 /** False when there is no more to do. */
-async function holdSome(shards: Shards): Promise<boolean> {
-  const db = shards.main;
+async function holdSome(shards: Shards, db: Database): Promise<boolean> {
   const newest = sql`coalesce((SELECT max(seq) FROM memories), 0)`;
   const [moved, [first]] = await db.batch<[{ is_behind: number }, ScopeColumns & { revision: number }]>([
     sql`INSERT INTO bookmarks
@@ -61,6 +60,6 @@ async function holdSome(shards: Shards): Promise<boolean> {
 }
 
 /** For the cron: archives those turns, puts those facts up for review, and restores what they superseded. */
-export async function holdOldFlushes({ shards }: { shards: Shards }): Promise<void> {
-  for (let round = 0; round < ROUNDS; round++) if (!(await holdSome(shards))) return;
+export async function holdOldFlushes({ shards }: { shards: Shards }, db: Database): Promise<void> {
+  for (let round = 0; round < ROUNDS; round++) if (!(await holdSome(shards, db))) return;
 }

@@ -134,7 +134,7 @@ describe("a user's words in a change", () => {
   test("are hidden and skipped as soon as the task's erasure is asked for", async () => {
     const { world, ids, start, read } = await shop("ann");
     const { id } = await start(ids);
-    await reins.d1("INSERT INTO task_erasures VALUES (?, ?, 'ann', 2)", ids[0], world.tenant);
+    await reins.d1("INSERT INTO task_erasures VALUES (?, ?, 'ann', 2, 0)", ids[0], world.tenant);
     expect([(await read(id)).changes, (await start(ids)).totals.skipped]).toEqual([[], 1]);
   });
 
