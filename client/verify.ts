@@ -1,4 +1,3 @@
-import { jwtVerify } from "jose";
 import type { WebhookEvent } from "./types.ts";
 
 /** A request as it arrived, for servers without the `Request` class. */
@@ -62,6 +61,7 @@ export async function verifyWebhook<Body = WebhookEvent>(
 /** Who is calling, or undefined unless Reins signed exactly this request. */
 export async function verifyToolCall(request: Request | Received, secret: string): Promise<ToolCaller | undefined> {
   requireSecret(secret, "tool");
+  const { jwtVerify } = await import("./jose.ts");
   const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", await bytesOf(request)));
   const expected = {
     method: request.method,

@@ -11,6 +11,7 @@ export const HEAVY = [
   "fflate",
   "fraction.js",
   "htmlparser2",
+  "jose",
   "quickjs-emscripten-core",
   "standardwebhooks",
   "unpdf",

@@ -10,8 +10,6 @@ import { authorize, authorizeKey, type Incoming } from "./common/auth.ts";
 import { ApiError, errorResponse, forCustomer } from "./common/errors.ts";
 import type { Route } from "./common/route.ts";
 import { checkStorage } from "./health.ts";
-import { receiveHook } from "./hooks/index.ts";
-import { oauthCallback } from "./oauth-callback.ts";
 import { openAiRoutes } from "./openai/index.ts";
 import { taskActionRoutes } from "./v1/task-actions.ts";
 import { taskFileRoutes } from "./v1/task-files.ts";
@@ -76,14 +74,20 @@ export function createApp(basePath: string = ""): App {
     return c.body(document, 200, { "Content-Type": "application/json" });
   });
 
-  app.get("/oauth/callback", (c) => oauthCallback(c.env, c.req.raw));
+  app.get("/oauth/callback", async (c) => (await import("./oauth-callback.ts")).oauthCallback(c.env, c.req.raw));
   app.route("/openai", openAiRoutes());
   app.all("/mcp", async (c) => {
     const incoming = await authorizeKey(c.env, c.req.raw, ["run"]);
     return (await import("./mcp/index.ts")).serveMcp(incoming);
   });
-  app.post("/hooks/:tenant/:name", (c) =>
-    receiveHook(c.env, c.req.raw, c.req.param("tenant"), c.req.param("name"), (work) => c.executionCtx.waitUntil(work)),
+  app.post("/hooks/:tenant/:name", async (c) =>
+    (await import("./hooks/index.ts")).receiveHook(
+      c.env,
+      c.req.raw,
+      c.req.param("tenant"),
+      c.req.param("name"),
+      (work) => c.executionCtx.waitUntil(work),
+    ),
   );
   app.all("/hooks/:tenant/:name", (c) => {
     throw new ApiError("method_not_allowed", `A trigger takes POST, not ${c.req.method}.`, {

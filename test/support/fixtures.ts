@@ -38,15 +38,12 @@ export function operationsOf({ paths }: { paths: Record<string, Record<string, o
 
 /** Calls that destroy come last, and the inner thing goes before what holds it. */
 export function inSafeOrder(operations: Operation[]): Operation[] {
-  const rank = ({ method, path, operationId }: Operation): number =>
-    // Moving a label ends its canary.
-    /^put.*Canary$/.test(operationId)
-      ? 2
-      : operationId === "eraseUser"
-        ? 1000
-        : method === "DELETE"
-          ? 999 - path.length
-          : Number(method !== "GET");
+  const rank = ({ method, path, operationId }: Operation): number => {
+    // Moving a label ends its canary, and so does promoting it. One is made again to be undone.
+    if (method !== "DELETE" && operationId.endsWith("Canary"))
+      return method === "PUT" ? 2 : 0.5 * Number(method === "POST");
+    return operationId === "eraseUser" ? 1000 : method === "DELETE" ? 999 - path.length : Number(method !== "GET");
+  };
   return operations.toSorted((a, b) => rank(a) - rank(b));
 }
 

@@ -1,14 +1,14 @@
-import { EncryptJWT, jwtDecrypt, jwtVerify, SignJWT } from "jose";
 import type { KeyCaller, TaskTokenCaller, UserTokenCaller } from "./caller.ts";
 import { deriveKey } from "./derive.ts";
 
 /** The same arguments give the same token, which is how a repeated request gets the same answer. */
-export function signTaskToken(
+export async function signTaskToken(
   secretsKey: string,
   issuer: KeyCaller,
   taskId: string,
   expiresAt: number,
 ): Promise<string> {
+  const { SignJWT } = await import("./jose.ts");
   return new SignJWT({ tenant: issuer.tenant, key_id: issuer.key_id })
     .setProtectedHeader({ alg: "HS256" })
     .setSubject(taskId)
@@ -17,6 +17,7 @@ export function signTaskToken(
 }
 
 export async function readTaskToken(secretsKey: string, token: string): Promise<TaskTokenCaller | undefined> {
+  const { jwtVerify } = await import("./jose.ts");
   try {
     const { payload } = await jwtVerify<{ tenant: string; key_id: string; sub: string }>(
       token,
@@ -30,11 +31,12 @@ export async function readTaskToken(secretsKey: string, token: string): Promise<
 }
 
 /** It is encrypted, since its metadata is the host's and not for the browser to read. */
-export function sealUserToken(
+export async function sealUserToken(
   secretsKey: string,
   holder: Omit<UserTokenCaller, "kind">,
   expiresAt: number,
 ): Promise<string> {
+  const { EncryptJWT } = await import("./jose.ts");
   return new EncryptJWT({ holder })
     .setProtectedHeader({ alg: "dir", enc: "A256GCM" })
     .setExpirationTime(Math.floor(expiresAt / 1000))
@@ -42,6 +44,7 @@ export function sealUserToken(
 }
 
 export async function readUserToken(secretsKey: string, token: string): Promise<UserTokenCaller | undefined> {
+  const { jwtDecrypt } = await import("./jose.ts");
   try {
     const { payload } = await jwtDecrypt<{ holder: Omit<UserTokenCaller, "kind"> }>(
       token,

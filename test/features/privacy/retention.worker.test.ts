@@ -26,7 +26,7 @@ test("retention takes old spans, then old tasks, and never one that waits or was
   expect(await Promise.all(statuses)).toEqual([404, 200, 200]);
 });
 
-test("retention gets past more old tasks that are in use than it looks at in a minute", async () => {
+test("retention gets past more old tasks that are in use than it looks at in a round", async () => {
   const world = await reins.world();
   await reins.d1(
     `WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 600)
@@ -39,6 +39,6 @@ test("retention gets past more old tasks that are in use than it looks at in a m
     await reins.control({ op: "sweep" });
     return (await world.api.send("GET", `/v1/tasks/${id}`)).status;
   };
-  expect([await statusAfterTick(), await statusAfterTick()]).toEqual([200, 404]);
+  expect(await statusAfterTick()).toBe(404);
   expect(await reins.d1("SELECT * FROM bookmarks")).toEqual([]);
 });
