@@ -88,7 +88,9 @@ export async function bundleSize({ rounds = 5, against }: SuiteOptions): Promise
   const rows = [row("Start-up, ms", profiled, verdict(`under ${LIMITS.startUpMs} ms`, isWithin))];
   if (COUNTS_CPU) {
     const loading = await measure(loadingCpuMs);
-    rows.push(row("Start-up, CPU ms", loading, `${ratio(loading, LEAN)} ${ratio(loading, OTHER)}`.trim()));
+    const isHalved = (loading.get(REINS) ?? 0) <= (loading.get(OTHER) ?? 0) / 2;
+    const toOther = against ? `; ${verdict(`${ratio(loading, OTHER)}, at most 0.5`, isHalved)}` : "";
+    rows.push(row("Start-up, CPU ms", loading, ratio(loading, LEAN) + toOther));
     const [workload, stored] = [await startWorkload(), mkdtempSync(join(tmpdir(), "reins-cold-"))];
     try {
       const first = (script: string, name: string): Promise<number> =>

@@ -29,8 +29,9 @@ export interface Load {
   tasks: number;
   steps: number;
   shards?: number;
-  /** With a user for every five tasks, memory and its embeddings, two daily budgets and a webhook. */
+  /** With a user for every five tasks, memory and its embeddings, and a webhook. */
   isFull?: boolean;
+  hasBudget?: boolean;
   /** How long the model takes. A task that runs for longer writes to D1 more often. */
   stepMs?: number;
 }
@@ -51,7 +52,7 @@ async function settle(api: Api): Promise<Counts> {
 /** The counts of the set-up, of the tasks, and of one cron tick after them. */
 export async function billedFor(
   built: string,
-  { tasks, steps, shards, isFull, stepMs = 0 }: Load,
+  { tasks, steps, shards, isFull, hasBudget, stepMs = 0 }: Load,
 ): Promise<Record<"before" | "counts" | "tick", Counts>> {
   const { api, toolUrl, close } = await startRig({
     built,
@@ -83,11 +84,13 @@ export async function billedFor(
       await api.send("PUT", "/v1/webhooks/done", { url: toolUrl("hook"), events: ["task.completed"] });
     }
     await api.send("PUT", "/v1/agents/clerk", {
-      budget: isFull ? { usd_per_day: 1000, usd_per_user_per_day: 100 } : undefined,
+      budget: hasBudget ? { usd_per_day: 1000, usd_per_user_per_day: 100 } : undefined,
       instructions: "Look things up before you answer. ".repeat(60),
       tools: ["look_up"],
     });
     const { key } = await api.send<{ key: string }>("POST", "/v1/keys", { name: "bench" });
+    // Further databases get their tables now, and not during the count.
+    if (shards) await api.send("GET", "/health/storage");
     const before = await settle(api);
     let started = 0;
     const work = async (): Promise<void> => {

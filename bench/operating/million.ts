@@ -10,13 +10,19 @@ import { type Row, verdict } from "../common/suite.ts";
 const LOAD = { tasks: 500, steps: 10, shards: 3, isFull: true, stepMs: 2000 };
 
 export async function taskFootprint(): Promise<Row[]> {
-  const { before, counts } = await billedFor(await bundle("bench/workers/billed.ts"), LOAD);
-  const { active: _, ...grown } = {
-    ...counts,
-    d1Size: counts.d1Size - before.d1Size,
-    mainSize: counts.mainSize - before.mainSize,
-  };
-  return Object.entries(grown).map(([Meter, count]) => ({ Meter, "A task": (count / LOAD.tasks).toFixed(1) }));
+  const built = await bundle("bench/workers/billed.ts");
+  async function measure(hasBudget: boolean): Promise<Record<string, number>> {
+    const { before, counts } = await billedFor(built, { ...LOAD, hasBudget });
+    const { active: _, ...meters } = counts;
+    return { ...meters, d1Size: counts.d1Size - before.d1Size, mainSize: counts.mainSize - before.mainSize };
+  }
+  const [plain, budgeted] = [await measure(false), await measure(true)];
+  const each = (count: number = 0): string => (count / LOAD.tasks).toFixed(1);
+  return Object.keys(plain).map((Meter) => ({
+    Meter,
+    "A task": each(plain[Meter]),
+    "Under daily budgets": each(budgeted[Meter]),
+  }));
 }
 
 const TASKS_A_MINUTE = 1_000_000 / 1440;
@@ -53,6 +59,7 @@ export async function backlogs(): Promise<Row[]> {
   const run = (user?: string): Promise<unknown> => api.run({ agent: "agent", input: "Go", user });
   const share = TASKS_A_MINUTE / DATABASES;
   try {
+    await api.send("GET", "/health/storage");
     await control({ op: "set", hooks: { hurry: false } });
     await api.send("PUT", "/v1/agents/agent", { instructions: "Answer.", memory: { recall: false, write: "off" } });
     await times(500, () => run("leaver"));

@@ -21,7 +21,7 @@ const MEASURES: Measure[] = [
     title: "Step, ms",
     digits: 2,
     judge: (base, ours, peers) => [
-      verdict("at most 1.5", ours / base <= 1.5),
+      verdict("at most 1.3", ours / base <= 1.3),
       ...(peers.length > 0 ? [verdict(AHEAD, ours < Math.min(...peers))] : []),
     ],
   },
@@ -30,7 +30,7 @@ const MEASURES: Measure[] = [
     title: `Tasks a second, ${AT_ONCE} at once`,
     digits: 1,
     judge: (base, ours, peers) => [
-      verdict("at least 0.6", ours / base >= 0.6),
+      verdict("at least 0.7", ours / base >= 0.7),
       ...(peers.length > 0 ? [verdict(AHEAD, ours > Math.max(...peers))] : []),
     ],
   },
@@ -40,7 +40,12 @@ const MEASURES: Measure[] = [
     digits: 2,
     judge: (base, ours) => [verdict("at most 1.5", ours / base <= 1.5)],
   },
-  { key: "startMs", title: "POST to first model request, ms", digits: 1 },
+  {
+    key: "startMs",
+    title: "POST to first model request, ms",
+    digits: 1,
+    judge: (base, ours) => [verdict("at most 1.5", ours / base <= 1.5)],
+  },
   { key: "tokenDelayMs", title: "Delay of a streamed token, ms", digits: 2 },
   { key: "longReplyMs", title: `A reply of ${LONG_REPLY_TOKENS.toLocaleString("en")} tokens, ms`, digits: 0 },
   { key: "promptTokens", title: `Prompt at step ${STEPS}, tokens`, digits: 0 },

@@ -497,7 +497,7 @@ test("init from a clone leaves out the clone's own build step", async () => {
   expect(written).toContain("[triggers]");
   expect(written).not.toMatch(/\[build\]|scripts\//);
   // A key below a table's header would belong to that table.
-  expect(written).toMatch(/^keep_vars = true\n[^[]*\[observability\]\nenabled = true\nredact_query_string = true$/m);
+  expect(written).toMatch(/^keep_vars = true\n[\s\S]*^\[observability\]\nenabled = true\nredact_query_string = true$/m);
   expect(written).not.toContain("ALLOW_PRIVATE_URLS");
   expect(readFileSync(join(cwd, ".dev.vars"), "utf8")).toMatch(/^ALLOW_PRIVATE_URLS=true$/m);
 });

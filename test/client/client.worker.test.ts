@@ -249,7 +249,9 @@ test("at run time the client imports only its own files and three libraries that
     .map((file) => readFileSync(file, "utf8"))
     .join("")
     .replace(/^(?:import|export) type [^;]* from .*$/gm, "");
-  const imported = new Set([...source.matchAll(/ from "(?!\.\/|.*backup-file)(.+?)"/g)].map(([, name]) => name));
+  const imported = new Set(
+    [...source.matchAll(/(?: from |import\()"(?!\.\/|.*backup-file)(.+?)"/g)].map(([, name]) => name),
+  );
   expect([...imported].sort()).toEqual(["eventsource-parser", "jose", "standardwebhooks"]);
   expect(source).not.toMatch(/\b(?:Buffer|process)\./);
 });

@@ -135,6 +135,7 @@ describe("migrations", () => {
     (await control({ op: "d1", sql: "SELECT id FROM migrations ORDER BY id" })).map(({ id }) => id);
   const all = migrationsOf(FEATURES)
     .db.map(({ id }) => id)
+    .concat("bound-as:DB")
     .sort();
 
   test("twelve first requests that all found D1 empty each succeed, and each migration is applied once", async () => {

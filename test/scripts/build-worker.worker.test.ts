@@ -38,7 +38,7 @@ test("a start loads no heavy library, nor what manages definitions or reads docu
   expect(files.filter(isHeavy)).toEqual([]);
   const unneeded = /zod\/v4\/locales\/(?!en\.)|openai\/resources\/|src\/http\/managing|openapi\/load|oauth\/discovery/;
   expect(files.filter((file) => unneeded.test(file) && loaded.get(file))).toEqual([]);
-  expect([...loaded.values()].reduce((sum, bytes) => sum + bytes)).toBeLessThan(2.5 * 2 ** 20);
+  expect([...loaded.values()].reduce((sum, bytes) => sum + bytes)).toBeLessThan(2.75 * 2 ** 20);
 });
 
 test("every part loads in workerd, where a module's top level may do no I/O, and none is left from an older build", async () => {

@@ -25,7 +25,7 @@ export class People {
     const { random, backend } = this.#world;
     if (kind === "unknown_outcome")
       return { action: backend.hasAppliedCall(task, call.id) ? "answer" : random.pick(["retry", "reject"]) };
-    this.#signsNothing ??= kind === "review" ? random.chance(0.2) : undefined;
+    this.#signsNothing ??= kind === "review" ? random.chance(0.35) : undefined;
     if (kind === "review" && this.#signsNothing) return { action: "reject" };
     if (random.chance(0.3) || (kind === "approval" && backend.hasApplied(task, tool, args)))
       return { action: "reject" };

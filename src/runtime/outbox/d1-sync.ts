@@ -243,7 +243,7 @@ export class D1Sync {
       indexEntry(state, isBehind ? this.#clock.now() : earliest(dueAt(state, this.#clock.now()), this.#jobs.dueAt()));
     const isApart = Boolean(state.task.home);
     // Only a task that holds a share of a budget must keep `DB` up to date while it runs.
-    const isCosted = isApart && (isUnderBudget(state) || (state.usage.cost_usd > 0 && (!isRunning || stretch)));
+    const isCosted = isApart && (isUnderBudget(state) || (state.usage.cost_usd > 0 && stretch));
     const forMain = isApart ? [...(isCosted ? writeCost(entryWith(hasMore)) : []), ...conditions] : [];
     const sending = [
       forMain.length > 0 ? db.batch(forMain) : undefined,
