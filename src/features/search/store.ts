@@ -40,7 +40,9 @@ export function indexStretch({ state: { task, created_at }, events }: Stretch): 
   const own = sql`${peers} AND task_id = ${task.id}`;
   const key = sql`coalesce((SELECT key FROM ${own}), (SELECT max(key) + 1 FROM ${peers}), CAST(${created_at} AS INTEGER) * ${KEYS_A_MS})`;
   const known = sql`coalesce((SELECT terms FROM ${own}), '[]')`;
-  const added = sql`(SELECT json_group_array(value) AS added FROM json_each(${given}) WHERE value NOT IN (SELECT value FROM json_each(${known})))
+  // D1 counts each term that is compared as a row read, and a task's first batch has none to compare with.
+  const added = sql`(SELECT CASE WHEN ${known} = '[]' THEN ${given} ELSE (
+      SELECT json_group_array(value) FROM json_each(${given}) WHERE value NOT IN (SELECT value FROM json_each(${known}))) END AS added)
     WHERE added != '[]' AND length(${known}) < ${MAX_TERMS_CHARS} AND ${notErased(task.id)}`;
   return [
     sql`INSERT INTO task_words (rowid, terms) SELECT ${key}, added FROM ${added}`,
