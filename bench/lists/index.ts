@@ -75,7 +75,7 @@ async function listsOf(api: Api, copies: number, marks: Landmarks): Promise<List
         ],
       ],
       // The suite search-reads has these.
-      unused: ["q", "tool", "cause"],
+      unused: ["q", "tool", "cause", "model"],
       values: {
         ...subjects,
         top_level: ["true"],
@@ -105,7 +105,13 @@ async function listsOf(api: Api, copies: number, marks: Landmarks): Promise<List
       filters: ["", "after"],
       values: { after: ["3"] },
     },
-    { route: "/v1/pending", filters: ["", "kind", "task_id"], values: { task_id: [task] }, deep: ago(1 - DEPTH) },
+    {
+      route: "/v1/pending",
+      filters: ["", "kind", "task_id"],
+      unused: ["actor"],
+      values: { task_id: [task] },
+      deep: ago(1 - DEPTH),
+    },
     { route: "/v1/pending", filters: ["tool=none"], grows: "the open items" },
     { route: "/v1/spot-checks", filters: ["", "agent", "workflow", "outcome"], values: subjects },
     { route: "/v1/alert-states", filters: [""] },
@@ -267,7 +273,10 @@ async function measure(built: string, tasks: number): Promise<Counts> {
     counts.set("A cron tick with nothing due", { read: [[await rowsRead(api, "/cron?TASK_RETENTION_DAYS=30")]] });
     await query(api, "UPDATE tasks SET due_at = 0 WHERE status = 'running' AND id GLOB '*-*'");
     const busy = await rowsRead(api, "/cron?TASK_RETENTION_DAYS=1&TRACE_RETENTION_DAYS=1");
-    return counts.set("A cron tick with a backlog to wake and to erase", { read: [[busy]] });
+    return counts.set("A cron tick with a backlog to wake and to erase", {
+      read: [[busy]],
+      grows: "as much of its backlog as it clears",
+    });
   } finally {
     await rig.close();
   }

@@ -49,6 +49,8 @@ export async function commonTraffic({ api, toolUrl }: Rig): Promise<void> {
     await put(`agents/${name}`, { instructions: "Help.", tools: ["look", "pay", "ask_user"] });
   await put("workflows/flow", { steps: ["a", "b"].map((id) => ({ id, agent: "common", input: "look" })) });
   await put("webhooks/results", { url: toolUrl("results") });
+  await put("alerts/common", { when: "failed_runs > 1000000" });
+  await put("connections/common", { type: "authorization_code", hosts: ["crm.example.com"] });
   await put("secrets/HOOK", { value: HOOK_SECRET });
   await put("triggers/inbox", { agent: "common", verify: { scheme: "bearer", secret: "${secrets.HOOK}" } });
 

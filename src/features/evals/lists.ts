@@ -52,14 +52,18 @@ export async function listResults(db: Database, row: EvalRow, filter: ResultFilt
   const { cases } = planOf(row);
   const select = (index: Statement, which: Statement, after: Param = -1): Statement => sql`
     SELECT position, case_id, task_id, tags, outcome, grades, output, summary
-    FROM eval_trials ${wanted ? sql`INDEXED BY eval_trials_by_case` : index}
+    FROM eval_trials ${index}
     WHERE eval_id = ${row.id} AND outcome != 'running' AND position > ${after} AND ${which}
     ${when(outcome, sql`AND outcome = ${outcome}`)} ${when(wanted, sql`AND case_id = ${wanted}`)}
     ORDER BY position LIMIT ${limit + 1}`;
   const isPastDisputed = cursor !== undefined && cursor[1] !== DISPUTED;
   const [disputed, others] = await db.batch<[ResultRow, ResultRow]>([
     select(sql`INDEXED BY eval_trials_disputed`, IS_DISPUTED, isPastDisputed ? row.total : cursor?.[0]),
-    select(sql``, sql`NOT ${IS_DISPUTED}`, isPastDisputed ? cursor[0] : undefined),
+    select(
+      when(wanted, sql`INDEXED BY eval_trials_by_case`),
+      sql`NOT ${IS_DISPUTED}`,
+      isPastDisputed ? cursor[0] : undefined,
+    ),
   ]);
   const view = ({ position, summary, ...own }: ResultRow): TrialView => {
     const sums = JSON.parse(summary ?? "{}") as Partial<Sums>;

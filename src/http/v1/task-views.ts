@@ -299,6 +299,10 @@ export const taskViewRoutes: Route[] = [
     }),
     response: partialPageOf(inboxItemSchema),
     handle: ({ services, caller, query: { actor, task_id, ...filter } }) =>
-      listInbox(services.shards, caller.tenant, { ...filter, where: inboxOf(attributionOf(caller, actor), task_id) }),
+      listInbox(services.shards, caller.tenant, {
+        ...filter,
+        isOfOneTask: Boolean(task_id),
+        where: inboxOf(attributionOf(caller, actor), task_id),
+      }),
   }),
 ];

@@ -185,11 +185,12 @@ export function listTasks(shards: Shards, tenant: string, filter: TaskFilter): P
 export function listInbox(
   shards: Shards,
   tenant: string,
-  filter: PageRequest & { kind?: string; tool?: string; where: Statement },
+  filter: PageRequest & { kind?: string; tool?: string; where: Statement; isOfOneTask: boolean },
 ): Promise<PartialPage<InboxItem>> {
-  const { kind, tool = null, where, limit, cursor } = filter;
+  const { kind, tool = null, where, isOfOneTask, limit, cursor } = filter;
+  // The plus keeps one task's items off the tenant's index.
   const query = sql`
-    SELECT id, created_at, json_remove(item, '$.rated_by') AS json FROM pending WHERE tenant = ${tenant} AND kind ${anyOf(PEOPLE_KINDS, kind)}
+    SELECT id, created_at, json_remove(item, '$.rated_by') AS json FROM pending WHERE ${when(isOfOneTask, sql`+`)}tenant = ${tenant} AND kind ${anyOf(PEOPLE_KINDS, kind)}
     ${when(tool, sql`AND item ->> 'tool' = ${tool}`)} AND ${where}
     AND task_id ${NOT_BEING_ERASED}
     AND (created_at, id) > (${cursor?.[0] ?? 0}, ${cursor?.[1] ?? ""}) ORDER BY created_at, id LIMIT ${limit + 1}`;
