@@ -14,10 +14,11 @@ const USER = "ann";
 const [QUESTION, LATER] = ["Which city do I live in?", "Who is my dentist?"];
 const FACTS = ["Ann lives in the city of Lyon.", "Her dentist is Dr Wu."];
 
-export async function roundTrips(): Promise<Row[]> {
+async function measure(shards: number): Promise<Row[]> {
   let prompt = "";
   const { api, model, close } = await startRig({
     built: await bundle("bench/workers/distant.ts"),
+    shards,
     backend: () => "",
     script({ model, system, messages }) {
       if (model === "fast") return JSON.stringify({ memories: [] });
@@ -26,6 +27,7 @@ export async function roundTrips(): Promise<Row[]> {
     },
   });
   try {
+    await api.send("GET", "/health/storage");
     await api.send("PUT", "/v1/secrets/PROVIDER", { value: "a-stored-key", hosts: [new URL(model.url).hostname] });
     const provider = { base_url: model.url, api_key: "$" + "{secrets.PROVIDER}", price: { input: 1, output: 4 } };
     for (const name of ["default", "fast", "embedding"])
@@ -66,6 +68,7 @@ export async function roundTrips(): Promise<Row[]> {
         throw new Error(`${name} lacked its context`);
       rows.push({
         Request: name,
+        Databases: String(shards + 1),
         "In sequence": String(trips),
         "In all": String(calls),
         Target: verdict(`At most ${MOST}`, trips <= MOST),
@@ -77,4 +80,8 @@ export async function roundTrips(): Promise<Row[]> {
   } finally {
     await close();
   }
+}
+
+export async function roundTrips(): Promise<Row[]> {
+  return [...(await measure(0)), ...(await measure(3))];
 }

@@ -1,5 +1,6 @@
 // The product, counting what Cloudflare bills. Locally the Worker and its objects share one isolate, and so the counts.
 import { TaskBase } from "../../durable-objects/task.ts";
+import { databasesOf } from "../../harness/workers/databases.ts";
 import type { Env } from "../../src/adapters/deployment/settings.ts";
 import { createReins } from "../../src/reins.ts";
 import { meterD1 } from "./d1-meter.ts";
@@ -20,9 +21,6 @@ const zero = {
 let counts = { ...zero };
 let active = 0;
 const reins = createReins();
-
-const databasesOf = (env: Env): [string, D1Database][] =>
-  Object.entries(env).filter(([name]) => /^(?:DB|REINS_DB_\d+)$/.test(name));
 
 const metered = new WeakMap<Env, Env>();
 function withMeter(env: Env): Env {

@@ -1,3 +1,4 @@
+import { databasesOf } from "../../harness/workers/databases.ts";
 // The product, with every call to D1 delayed. `GET /trips` says how many came in sequence before the model was asked.
 // Requests must come one at a time. Locally the Worker and its objects share one isolate, and so the count.
 import { watchD1 } from "../../harness/workers/limits.ts";
@@ -17,7 +18,11 @@ function far(env: Env): Env {
     [ended, calls] = [Math.max(ended, place), calls + 1];
     return answer;
   };
-  if (!distant.has(env)) distant.set(env, { ...env, DB: watchD1(env.DB, delayed) });
+  if (!distant.has(env))
+    distant.set(env, {
+      ...env,
+      ...Object.fromEntries(databasesOf(env).map(([name, d1]) => [name, watchD1(d1, delayed)])),
+    });
   return distant.get(env) as Env;
 }
 

@@ -2,6 +2,7 @@
 // A test plans each fault. The soak sets SEED, and faults are then drawn at random.
 import type { Reins, Env as ReinsEnv } from "../../src/reins.ts";
 import { type Random, seeded } from "../random.ts";
+import { databasesOf } from "./databases.ts";
 import { asInvocation, takePeaks, watchD1, watchObjects, watchStorage } from "./limits.ts";
 
 type Env = ReinsEnv & { SEED?: string; LOST_ALARMS?: string };
@@ -87,10 +88,6 @@ function withOldObjects(namespace: DurableObjectNamespace): DurableObjectNamespa
   return { getByName } as DurableObjectNamespace;
 }
 
-function databasesOf(env: Env, names: RegExp): [string, D1Database][] {
-  return Object.entries(env).filter(([name]) => names.test(name));
-}
-
 const wrapped = new WeakMap<Env, Env>();
 function withFaults(env: Env): Env {
   const faulty = (binding: string, d1: D1Database): D1Database =>
@@ -107,7 +104,7 @@ function withFaults(env: Env): Env {
   const made = wrapped.get(env) ?? {
     ...env,
     TASKS: watchObjects(withOldObjects(env.TASKS)),
-    ...Object.fromEntries(databasesOf(env, /^(?:TRACES_|REINS_)?DB/).map(([name, d1]) => [name, faulty(name, d1)])),
+    ...Object.fromEntries(databasesOf(env, "DB|TRACES_DB|REINS_DB_.*").map(([name, d1]) => [name, faulty(name, d1)])),
   };
   wrapped.set(env, made);
   return made;
@@ -215,8 +212,8 @@ export function injectFaults(reins: Reins, moreOps: Record<string, (env: Env, co
         return since;
       }
       case "d1": {
-        const { binding = "DB|REINS_DB_.*", sql, params = [] } = command;
-        const answers = databasesOf(env, new RegExp(`^(?:${binding})$`)).map(([, d1]) =>
+        const { binding, sql, params = [] } = command;
+        const answers = databasesOf(env, binding).map(([, d1]) =>
           d1
             .prepare(sql)
             .bind(...params)
