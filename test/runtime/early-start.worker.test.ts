@@ -128,3 +128,45 @@ describe("what changed a moment ago counts for a first and for a later message",
     expect(await ask()).not.toContain("Lyon");
   });
 });
+
+describe("what was prepared for one request serves no other", () => {
+  async function revokedToken(world) {
+    const { id, key } = await world.api.post("/v1/keys", { name: "brief" });
+    const { token } = await client(reins.url, key).post("/v1/users/ann/token", { agents: ["agent"] });
+    await world.api.delete(`/v1/keys/${id}`);
+    return client(reins.url, token);
+  }
+  const start = (api, headers) => api.send("POST", "/v1/tasks?wait=60", { agent: "agent", input: "Hi" }, headers);
+
+  test("a revoked token uses up none of its user's messages, and after one try reserves nothing", async () => {
+    const world = await warm();
+    const revoked = await revokedToken(world);
+    for (let count = 0; count < 21; count++) expect((await start(revoked)).status).toBe(401);
+    await reins.set({ d1: { match: "^SELECT 1 FROM keys", hang: true } });
+    const refusal = start(revoked);
+    await eventually(() => reins.control({ op: "held" })).toBe(1);
+    await world.api.get("/v1/tasks");
+    expect(await reserved(world)).toEqual([]);
+    await reins.set({ d1: null });
+    expect((await refusal).status).toBe(401);
+    const { token } = await world.api.post("/v1/users/ann/token", { agents: ["agent"] });
+    expect((await start(client(reins.url, token))).status).toBe(200);
+  });
+
+  test("a copy of a request that is stalled runs the version that was saved between them", async () => {
+    const { admin } = reins;
+    await admin.put("/v1/agents/agent", { instructions: "First edition" });
+    const own = client(reins.url, (await admin.post("/v1/keys", { name: "own" })).key);
+    await start(own);
+    const headers = { "idempotency-key": "stalled" };
+    await reins.set({ d1: { match: "FROM keys", hang: true } });
+    const stalled = start(own, headers);
+    await eventually(() => reins.control({ op: "held" })).toBe(1);
+    // Long enough for the object to have pinned the first.
+    await new Promise((resolve) => setTimeout(resolve, 500));
+    const { version } = await admin.put("/v1/agents/agent", { instructions: "Second edition" });
+    expect((await start(admin, headers)).body.version).toBe(version);
+    await reins.set({ d1: null });
+    await stalled;
+  });
+});

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Database, sql, when } from "../../lib/db/database.ts";
+import { type Database, type Statement, sql, when } from "../../lib/db/database.ts";
 import { sha256 } from "../../lib/hash.ts";
 import { type Page, type PageRequest, toPage } from "../../lib/page.ts";
 import { randomHex } from "../../lib/random.ts";
@@ -77,6 +77,10 @@ export async function findKey(db: Database, key: string): Promise<KeyCaller | un
 /** Whose it was when it was last found. A key never changes, but it may have been revoked since, so this opens nothing by itself. */
 export function lastHolder(key: string): KeyCaller | undefined {
   return seen.get(sha256(key));
+}
+
+export function isLiveKey(id: string): Statement {
+  return id === ADMIN.key_id ? sql`TRUE` : sql`EXISTS (SELECT 1 FROM keys WHERE id = ${id})`;
 }
 
 export async function keyExists(db: Database, id: string): Promise<boolean> {

@@ -123,7 +123,12 @@ export async function abandonRestore(services: Services, tenant: string): Promis
   const [found] = await db.idempotentBatch([
     sql`UPDATE restores SET status = 'abandoning' WHERE tenant = ${tenant} AND status != 'completed' RETURNING 1`,
   ]);
-  if (!found?.length) return true;
+  if (!found?.length) {
+    // It may have gone live and then been cut off, with its claims still in place.
+    if ((await readProgress(db, tenant))?.status === "completed")
+      for (const { finish } of sectionsOf(services)) await finish?.(services, tenant);
+    return true;
+  }
   let rounds = ABANDON_ROUNDS;
   for (const { abandon } of sectionsOf(services))
     for (let isClear = !abandon; !isClear; isClear = (await abandon?.(services, tenant)) === true)

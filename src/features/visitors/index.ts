@@ -1,3 +1,4 @@
+import { isLiveKey } from "../../adapters/access/keys.ts";
 // How much one user may send with their tokens. The platform's limiter is approximate and per location, so this counts in D1.
 
 import type { UserTokenCaller } from "../../adapters/access/caller.ts";
@@ -10,13 +11,16 @@ import type { Services } from "../../runtime/ports/services.ts";
 const MINUTE_MS = 60_000;
 const PRUNED_A_MINUTE = 2000;
 
-/** Counts a message. Gives the seconds until one may be sent, or zero if this one may. One that is refused does not use up the day. */
-export async function countMessage({ db, settings }: Services, { tenant, user }: UserTokenCaller): Promise<number> {
+/** Counts a message. Gives the seconds until one may be sent, or zero if this one may. One that is refused does not use up the day, and a revoked token's counts for nothing. */
+export async function countMessage(
+  { db, settings }: Services,
+  { tenant, user, key_id }: UserTokenCaller,
+): Promise<number> {
   const now = Date.now();
   const [day, minute, most] = [Math.floor(now / DAY_MS), Math.floor(now / MINUTE_MS), settings.userMessages];
   const inMinute = sql`iif(minute = excluded.minute, in_minute, 0)`;
   const counts = await db.first<{ in_minute: number; in_day: number }>(sql`
-    INSERT INTO user_messages VALUES (${day}, ${digest([tenant, user])}, ${minute}, 1, 1)
+    INSERT INTO user_messages SELECT ${day}, ${digest([tenant, user])}, ${minute}, 1, 1 WHERE ${isLiveKey(key_id)}
     ON CONFLICT DO UPDATE SET minute = excluded.minute, in_minute = ${inMinute} + 1, in_day = in_day + (${inMinute} < ${most.minute})
     RETURNING in_minute, in_day`);
   const until =

@@ -69,6 +69,9 @@ export class TaskService implements TaskObject {
   readonly #records: IdempotencyRecords;
   #expected: (Idempotency & { seq: number | undefined; plan: Promise<Plan | null> }) | undefined;
 
+  /** How many requests are being planned. One of them may hold the task's reservation. */
+  #planning = 0;
+
   constructor(platform: Platform, services: Services) {
     this.#kv = platform.storage.kv;
     this.#clock = platform.clock;
@@ -111,7 +114,12 @@ export class TaskService implements TaskObject {
     const replayed = this.#replay(command, idempotency);
     if (replayed) return replayed;
     const { journal } = this.#engine;
-    const plan = (await this.#takeExpected(idempotency)) ?? (await this.#plan(command, false));
+    this.#planning += 1;
+    const plan = await this.#takeExpected(idempotency)
+      .then((expected) => expected ?? this.#plan(command, false))
+      .finally(() => {
+        this.#planning -= 1;
+      });
     // A copy of the request, or an erasure, may have come during the await.
     const replayedMeanwhile = this.#replay(command, idempotency);
     if (replayedMeanwhile || !plan) return replayedMeanwhile ?? noTask();
@@ -123,6 +131,8 @@ export class TaskService implements TaskObject {
   }
 
   async expect(command: Creation | Command, idempotency: Idempotency): Promise<Failure | null> {
+    // Meeting a tombstone may make it last, which only a caller who is cleared may do.
+    if (!this.#engine.journal.state() && this.#records.isErased()) return null;
     const replayed = this.#replay(command, idempotency);
     if (replayed) return replayed.ok ? null : replayed;
     const plan = this.#plan(command, true).then((made) => (made?.().ok ? made : null));
@@ -133,7 +143,7 @@ export class TaskService implements TaskObject {
   async dismiss(idempotency: Idempotency): Promise<void> {
     const { services, ahead } = this.#engine;
     const started = (await this.#takeExpected(idempotency))?.();
-    if (!started?.ok || this.#expected || this.#engine.isRunning) return;
+    if (!started?.ok || this.#expected || this.#planning > 0 || this.#engine.isRunning) return;
     ahead.clear();
     const [first] = started.value;
     const id = first?.type === "task.created" ? first.task.id : this.#engine.journal.state()?.task.id;
@@ -142,9 +152,9 @@ export class TaskService implements TaskObject {
   }
 
   /** The plan that was made for this request, unless the task has moved since. */
-  async #takeExpected({ key, digest }: Idempotency): Promise<Plan | null> {
+  async #takeExpected({ copy }: Idempotency): Promise<Plan | null> {
     const expected = this.#expected;
-    if (expected?.key !== key || expected.digest !== digest) return null;
+    if (!expected || copy === undefined || expected.copy !== copy) return null;
     this.#expected = undefined;
     const plan = await expected.plan;
     return expected.seq === this.#engine.journal.state()?.seq ? plan : null;

@@ -24,6 +24,8 @@ import type { QueuedJob } from "./jobs.ts";
 export interface Idempotency {
   key: string;
   digest: string;
+  /** Differs for each copy of a request, so that none takes what was prepared for another. It is not stored. */
+  copy?: string;
 }
 
 /** The key under which every message of a conversation offers to create its task. */

@@ -77,10 +77,11 @@ async function submit(
   services: Services,
   { tenant, id }: TaskAddress,
   command: Creation | Command,
-  idempotency: Idempotency,
+  given: Idempotency,
   cleared?: Promise<unknown>,
 ): Promise<Result<Accepted>> {
   const { env } = services;
+  const idempotency = cleared ? { ...given, copy: randomHex(8) } : given;
   const refusal = cleared && (await awaitClearance(services, { tenant, id }, command, idempotency, cleared));
   if (refusal) return refusal;
   const accepted = await withTask(env, tenant, id, (task) => task.submit(command, idempotency));
@@ -158,12 +159,26 @@ function tooLong(caller: Caller, { input, content = [] }: Partial<Pick<Sent, "in
     : null;
 }
 
-/** Files are costly to read and to send twice, so a message that has any waits for its sender's checks first. */
+/** The senders whose last message this isolate refused. */
+const refused = new Set<string>();
+const MAX_REFUSED = 10_000;
+
+/**
+ * Files are costly to read and to send twice, so a message that has any waits for its sender's checks first. So does one
+ * whose sender was refused last time, who could otherwise keep a share of a budget reserved by trying again and again.
+ */
 async function readIfCleared(
-  { cleared }: Caller,
+  caller: Caller,
   sent: SentPart[] | undefined,
 ): Promise<Pick<Input, "content"> & Pick<Caller, "cleared">> {
-  const isLight = (sent ?? []).every(({ type }) => type === "text");
+  const { cleared } = caller;
+  const sender = JSON.stringify(["key_id" in caller && caller.key_id, "user" in caller && caller.user]);
+  const isLight = !refused.has(sender) && (sent ?? []).every(({ type }) => type === "text");
+  if (refused.size >= MAX_REFUSED) refused.clear();
+  cleared?.then(
+    () => refused.delete(sender),
+    () => refused.add(sender),
+  );
   if (!isLight) await cleared;
   return { content: await readParts(sent), cleared: isLight ? cleared : undefined };
 }

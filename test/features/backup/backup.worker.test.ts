@@ -366,6 +366,17 @@ describe("a restore that is cut off", () => {
     await api.put("/v1/users/ann/profile", { text: "Mine" });
   });
 
+  test("after it has gone live leaves the memory open for writes once it is abandoned", async () => {
+    const target = await emptyTenant(fresh);
+    await fresh.set({ d1: { match: "^DELETE FROM memory_restores" } });
+    await expect(target.restore(lines)).rejects.toThrow();
+    await fresh.set({ d1: null });
+    await target.abandon();
+    expect((await target.api.post("/v1/memories", { user: "new", items: [{ text: "Likes tea" }] })).data).toHaveLength(
+      1,
+    );
+  });
+
   test("can be abandoned, which leaves nothing, and never touches a tenant's own data", async () => {
     const counts = async () => {
       const tables = await fresh.d1(
