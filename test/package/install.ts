@@ -48,7 +48,7 @@ async function gitUrl(scratch: string): Promise<string> {
 function checkSchemas(project: string): void {
   const read = (...path: string[]): string => readFileSync(join(project, ...path), "utf8");
   const listed = Object.keys(JSON.parse(read(".vscode/settings.json"))["yaml.schemas"]);
-  assert.equal(listed.length, 9);
+  assert.equal(listed.length, 10);
   for (const file of listed) assert.match(JSON.parse(read(file)).title, /^Reins /);
   const named = /\$schema=(\S+)/.exec(read("agents/assistant.yaml"))?.[1] ?? "";
   assert.deepEqual(JSON.parse(read("agents", named)).required, ["instructions"]);
