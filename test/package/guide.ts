@@ -1,6 +1,6 @@
 // Follows docs/guides/typescript.md with its own code blocks, in a folder inside a project that has the packages.
 import assert from "node:assert/strict";
-import { cpSync, existsSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { writeFiles } from "../../cli/common/files.ts";
 import { ROOT } from "../../harness/wrangler.ts";
@@ -85,6 +85,9 @@ export async function followGuide(project: string): Promise<void> {
     const settings = `OPENAI_BASE_URL=${model.url}\nOPENAI_API_KEY=stand-in\nMODEL=stand-in\n`;
     writeFiles(shop, { ...files, "src/typed.ts": TYPED, ".dev.vars": settings }, {});
     for (const file of ["tsconfig.json", "vitest.config.mts"]) cpSync(join(project, file), join(shop, file));
+    // As the guide says to do in a workspace.
+    const config = join(shop, "wrangler.toml");
+    writeFileSync(config, readFileSync(config, "utf8").replace('base_dir = "', 'base_dir = "../'));
 
     assert.match(await npx(shop, ["vitest", "run"]), /Tests +2 passed/);
     assert.equal(model.requests.length, 0, "A test reached the provider of .dev.vars");
