@@ -1,4 +1,3 @@
-import { backlogs, taskFootprint } from "./operating/million.ts";
 // Usage: npm run bench -- [SUITE...] [--data DIR] [--url URL] [--seed N] [--tasks N] [--rounds N] [--no-peers] [--against DIR]
 
 import { availableParallelism, cpus, loadavg } from "node:os";
@@ -26,6 +25,7 @@ import { documents } from "./memory/documents.ts";
 import { memory } from "./memory/index.ts";
 import { memoryScale } from "./memory/scale.ts";
 import { openapi } from "./openapi.ts";
+import { backlogs, taskFootprint } from "./operating/million.ts";
 import { searchReads } from "./operating/reads.ts";
 import { roundTrips } from "./operating/round-trips.ts";
 import { taskWrites } from "./operating/writes.ts";

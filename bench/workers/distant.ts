@@ -1,6 +1,6 @@
-import { databasesOf } from "../../harness/workers/databases.ts";
 // The product, with every call to D1 delayed. `GET /trips` says how many came in sequence before the model was asked.
 // Requests must come one at a time. Locally the Worker and its objects share one isolate, and so the count.
+import { databasesOf } from "../../harness/workers/databases.ts";
 import { watchD1 } from "../../harness/workers/limits.ts";
 import type { Env } from "../../src/adapters/deployment/settings.ts";
 import { createReins } from "../../src/reins.ts";

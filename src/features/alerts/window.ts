@@ -1,5 +1,6 @@
 import { nameOf } from "../../core/journal/ids.ts";
 import { type ALERT_NUMBERS, type AlertDefinition, DEFAULT_WINDOW_S } from "../../definitions/schemas/alert.ts";
+import { oneOf } from "../../lib/db/any-of.ts";
 import type { Counters } from "../../lib/db/counters.ts";
 import { type Statement, sql, when } from "../../lib/db/database.ts";
 import type { JsonObject } from "../../lib/json.ts";
@@ -27,7 +28,7 @@ export function selectWindow(tenant: string, alert: AlertDefinition, now: number
   return [
     sql`SELECT is_child, json_group_object(key, total) AS counters FROM (
       SELECT is_child, key, sum(value) AS total FROM recent_totals, json_each(counters)
-      WHERE slot IN (SELECT value FROM json_each(${JSON.stringify(slotsBetween(since, now))})) AND tenant = ${tenant} ${ofSubject(alert)} GROUP BY 1, 2) GROUP BY 1`,
+      WHERE slot IN ${oneOf(slotsBetween(since, now))} AND tenant = ${tenant} ${ofSubject(alert)} GROUP BY 1, 2) GROUP BY 1`,
     // An eval's grades and a fork's writes keep no customer waiting.
     sql`SELECT count(*) AS count, min(created_at) AS oldest FROM pending
       WHERE tenant = ${tenant} AND kind IN ('approval', 'review', 'unknown_outcome', 'handover') AND instr(id, 'pend_') = 1

@@ -4,6 +4,7 @@
 
 import type { Pinned } from "../../core/journal/pinned.ts";
 import { type BacktestChange, MAX_LISTED_CHANGES } from "../../definitions/api/backtest.ts";
+import { oneOf } from "../../lib/db/any-of.ts";
 import { type Statement, sql } from "../../lib/db/database.ts";
 import { messageOf } from "../../lib/result.ts";
 import { DAY_MS } from "../../lib/time.ts";
@@ -51,7 +52,7 @@ function progressOf({ id, tenant, round, totals, queue, rules }: BacktestRow): P
 async function judge({ db, env }: Services, progress: Progress, ids: string[]): Promise<Listed[]> {
   const { tenant, rules, totals, queue } = progress;
   const hidden = await db.all<{ task_id: string }>(sql`
-    SELECT task_id FROM task_erasures WHERE task_id IN (SELECT value FROM json_each(${JSON.stringify(ids)}))`);
+    SELECT task_id FROM task_erasures WHERE task_id IN ${oneOf(ids)}`);
   const visible = ids.filter((id) => !hidden.some(({ task_id }) => task_id === id));
   totals.skipped += ids.length - visible.length;
   const listed: Listed[] = [];

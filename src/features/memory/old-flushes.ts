@@ -1,10 +1,11 @@
 // The data half of the migration `memory-2`. Version 1 let any task without a user write to a pool, and kept a child's
 // text as the user's turns. It runs in the cron, since it has no bound in size, and since objects of the old version go
 // on writing for minutes after a deploy. Search hides a pool's part of it from the start.
+import { oneOf } from "../../lib/db/any-of.ts";
 import { type Database, sql } from "../../lib/db/database.ts";
 import type { Shards } from "../../lib/db/shards.ts";
 import { commit, type Move } from "./store/commit.ts";
-import { type Memory, oneOf } from "./store/memory.ts";
+import type { Memory } from "./store/memory.ts";
 import { UNINVITED } from "./store/origin.ts";
 import { type ScopeColumns, scopeIn } from "./store/scope.ts";
 

@@ -1,15 +1,14 @@
-import type { Shards } from "../../lib/db/shards.ts";
-import { holderOf } from "./store/scope.ts";
 // What a person or a backend does to single memories.
 
 import { sql } from "../../lib/db/database.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import { digest } from "../../lib/hash.ts";
 import type { JsonObject } from "../../lib/json.ts";
 import { type Failure, fail, ok, type Result } from "../../lib/result.ts";
 import { getMemory, type Located, selectMemories, viewOf } from "./read.ts";
 import { busy, commit, logChange, newChangeId, notLogged, retire, untilCommitted } from "./store/commit.ts";
 import { type Draft, draft, type Kind, type MemoryView } from "./store/memory.ts";
-import { type MemoryScope, type Requester, scopeIn } from "./store/scope.ts";
+import { holderOf, type MemoryScope, type Requester, scopeIn } from "./store/scope.ts";
 import { withdraw } from "./store/withdraw.ts";
 
 export interface Item {

@@ -1,4 +1,3 @@
-import type { Shards } from "../../lib/db/shards.ts";
 // The metrics of live traffic, from one row for each day, agent or workflow, and version.
 
 import { z } from "zod";
@@ -7,6 +6,7 @@ import type { BrokenRule } from "../../definitions/api/events.ts";
 import { liveMetricsSchema, periodSchema, spotTotalsSchema } from "../../definitions/api/metrics.ts";
 import { addUp, type Counters } from "../../lib/db/counters.ts";
 import { sql } from "../../lib/db/database.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import { invalid, ok, type Result } from "../../lib/result.ts";
 import { DAY_MS, isoDay, isoTime } from "../../lib/time.ts";
 import { labelled, metricsFrom } from "./counters.ts";

@@ -1,11 +1,10 @@
-import { StorageError } from "../../lib/db/database.ts";
-import { inShard } from "../../lib/db/faults.ts";
-import type { Shards } from "../../lib/db/shards.ts";
 // Erasing a user first queues their tasks for erasure, which hides them, and erases those that can still act. The rest
 // goes in stages: `memories`, during which the scope takes no writes, then `tasks`, until none is queued, then `done`.
 // What is left at the end is a hash of the name and a time, which late flushes respect.
 
-import { type Database, type Statement, sql } from "../../lib/db/database.ts";
+import { type Database, type Statement, StorageError, sql } from "../../lib/db/database.ts";
+import { inShard } from "../../lib/db/faults.ts";
+import type { Shards } from "../../lib/db/shards.ts";
 import type { Services } from "../../runtime/ports/services.ts";
 import { AT_REST, queueErasuresIn } from "../../runtime/store/task-erasures.ts";
 import { eraseQueued, RETRY_MS } from "../../runtime/tasks/erase.ts";

@@ -1,6 +1,6 @@
-import type { Binding } from "../../lib/db/binding.ts";
 // Rows are stored in about the order of their times, so the old ones are found from the table's start, with no index.
 
+import type { Binding } from "../../lib/db/binding.ts";
 import { type Database, sql } from "../../lib/db/database.ts";
 import { DAY_MS, isoTime } from "../../lib/time.ts";
 import { eraseOrphanedRows } from "../../runtime/outbox/erasure.ts";

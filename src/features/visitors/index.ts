@@ -1,7 +1,7 @@
-import { isLiveKey } from "../../adapters/access/keys.ts";
 // How much one user may send with their tokens. The platform's limiter is approximate and per location, so this counts in D1.
 
 import type { UserTokenCaller } from "../../adapters/access/caller.ts";
+import { isLiveKey } from "../../adapters/access/keys.ts";
 import { sql } from "../../lib/db/database.ts";
 import { digest } from "../../lib/hash.ts";
 import { DAY_MS } from "../../lib/time.ts";

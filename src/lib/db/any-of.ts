@@ -26,3 +26,8 @@ export function inParameters(items: readonly unknown[]): string[] {
   }
   return groups.map((group) => `[${group.join(",")}]`);
 }
+
+/** For `x IN ${oneOf(list)}`: any number of values in one parameter. */
+export function oneOf(values: readonly (string | number)[]): Statement {
+  return sql`(SELECT value FROM json_each(${JSON.stringify(values)}))`;
+}

@@ -1,9 +1,9 @@
-import { within } from "../timers.ts";
 // Which databases a deployment has. `DB`'s ledger of migrations records each as it is first seen, so an isolate learns of
 // them with a read that it makes anyway, and one that loses its binding is missed and not forgotten.
 
 import { sha256 } from "../hash.ts";
 import { messageOf } from "../result.ts";
+import { within } from "../timers.ts";
 import type { Binding } from "./binding.ts";
 import { sql } from "./database.ts";
 

@@ -1,8 +1,8 @@
-import { within } from "../timers.ts";
 // Spreads rows over `DB` and any further databases. No row ever moves. What has an object of its own, as a task does, keeps
 // the number of its `home` there. Anything else is found by its key, through a directory in `DB`. With one binding, every
 // method comes down to that database, with no further call.
 
+import { within } from "../timers.ts";
 import { inParameters } from "./any-of.ts";
 import type { Binding } from "./binding.ts";
 import { areReads, Database, type Statement, sql } from "./database.ts";

@@ -1,12 +1,12 @@
-import { inParameters } from "../../lib/db/any-of.ts";
-import type { Binding } from "../../lib/db/binding.ts";
-import type { Shards } from "../../lib/db/shards.ts";
-import type { IndexEntry } from "./task-index.ts";
 // The tasks whose erasure was asked for and is not known to be complete. A row hides its task, and the cron tries
 // again until the object says that nothing is left. `DB` has all of them. A further database has a copy of its own tasks',
 // which only hides them from its lists.
 
+import { inParameters } from "../../lib/db/any-of.ts";
+import type { Binding } from "../../lib/db/binding.ts";
 import { type Statement, sql } from "../../lib/db/database.ts";
+import type { Shards } from "../../lib/db/shards.ts";
+import type { IndexEntry } from "./task-index.ts";
 
 /** A new row's `due_at` only gives its place: roots that can still act, then such children, then tasks at rest. */
 export const AT_REST = 2;

@@ -1,3 +1,4 @@
+import { oneOf } from "../../lib/db/any-of.ts";
 import { type Statement, sql } from "../../lib/db/database.ts";
 import type { Result } from "../../lib/result.ts";
 import { tryEach } from "../../lib/try-each.ts";
@@ -50,8 +51,7 @@ export async function eraseQueued(services: Services, which: Statement, limit: S
     const answer = answers[index];
     return answer?.status === "fulfilled" && (answer.value.ok || answer.value.problem.code === "not_found");
   });
-  const listed = (rows: { id: string }[]): Statement =>
-    sql`(SELECT value FROM json_each(${JSON.stringify(rows.map(({ id }) => id))}))`;
+  const listed = (rows: { id: string }[]): Statement => oneOf(rows.map(({ id }) => id));
   await tryEach([...Map.groupBy(emptied, ({ home }) => home)], async ([number, own]) => {
     const home = shards.of({ home: number });
     const [, orphans] = await home.idempotentBatch<[never, { id: string }]>([

@@ -1,5 +1,3 @@
-import { interleave } from "../../../lib/db/merge.ts";
-import type { Shards } from "../../../lib/db/shards.ts";
 // Reads memory while it is in use, so that each scope comes out as it was at one moment. Small scopes are read many at
 // a time, each in one transaction. A large one takes several pages, and if its revision has moved by their end, a
 // further pass gives again what changed. A restore lets the later row win.
@@ -8,6 +6,8 @@ import { z } from "zod";
 import { anyOf } from "../../../lib/db/any-of.ts";
 import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
 import { firstRows, wasCut } from "../../../lib/db/first-rows.ts";
+import { interleave } from "../../../lib/db/merge.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import type { Cursor } from "../../../lib/page.ts";
 import { fail, ok, type Result } from "../../../lib/result.ts";
 import { DAY_MS } from "../../../lib/time.ts";

@@ -1,13 +1,12 @@
-import { inParameters } from "../../../lib/db/any-of.ts";
-import type { Shards } from "../../../lib/db/shards.ts";
 // Writes a page of a backup, as one transaction in each database, which may be repeated.
 
+import { inParameters, oneOf } from "../../../lib/db/any-of.ts";
 import { type Statement, sql } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import { digest } from "../../../lib/hash.ts";
 import { fail, messageOf, ok, type Result } from "../../../lib/result.ts";
 import { parseWith } from "../../../lib/validate.ts";
 import type { Restoring } from "../../../runtime/ports/backup.ts";
-import { oneOf } from "../store/memory.ts";
 import { scopeOfOwner } from "../store/scope.ts";
 import { addToIndex, removeFromIndex, startScrubbing } from "../store/search-index.ts";
 import { type Row, type RowOf, rowsSchema } from "./rows.ts";

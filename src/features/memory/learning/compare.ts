@@ -2,13 +2,14 @@
 import { z } from "zod";
 import type { HelperModels } from "../../../adapters/models/helper-models.ts";
 import { EMBEDDED_TOKENS, startOf } from "../../../lib/clip.ts";
+import { oneOf } from "../../../lib/db/any-of.ts";
 import { sql } from "../../../lib/db/database.ts";
 import type { Shards } from "../../../lib/db/shards.ts";
 import { ok, type Result } from "../../../lib/result.ts";
 import { lineOf } from "../search/recall.ts";
 import { search } from "../search/search.ts";
 import { type Retirement, selectRevision } from "../store/commit.ts";
-import { type Draft, MAX_TEXT_CHARS, type Memory, oneOf, STATEMENT_KINDS } from "../store/memory.ts";
+import { type Draft, MAX_TEXT_CHARS, type Memory, STATEMENT_KINDS } from "../store/memory.ts";
 import { isInvited } from "../store/origin.ts";
 import type { MemoryScope } from "../store/scope.ts";
 import type { Embedding } from "../store/vectors.ts";

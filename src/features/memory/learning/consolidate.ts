@@ -1,10 +1,11 @@
-import type { Shards } from "../../../lib/db/shards.ts";
 // A consolidation is one change, built up by steps that each commit. Its progress is kept in the scope's row, so any
 // invocation can take the next step. Steps merge a batch each, and the last writes the profile and proposes skills.
 
 import { z } from "zod";
 import type { HelperModels } from "../../../adapters/models/helper-models.ts";
+import { oneOf } from "../../../lib/db/any-of.ts";
 import { type Statement, sql } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import { ok, type Result } from "../../../lib/result.ts";
 import { estimateTokens } from "../../../lib/text.ts";
 import type { CronJob } from "../../../runtime/ports/cron.ts";
@@ -12,7 +13,7 @@ import type { Services } from "../../../runtime/ports/services.ts";
 import { withTenantModels } from "../../usage/outside.ts";
 import { lineOf } from "../search/recall.ts";
 import { allActive, busy, commit, logChange, newChangeId, retire, WEEK_MS } from "../store/commit.ts";
-import { draft, MAX_TEXT_CHARS, type Memory, oneOf, STATEMENT_KINDS } from "../store/memory.ts";
+import { draft, MAX_TEXT_CHARS, type Memory, STATEMENT_KINDS } from "../store/memory.ts";
 import { byOperator } from "../store/origin.ts";
 import { isShortened, nextProfile, type ProfileRow, selectProfiles } from "../store/profile.ts";
 import { BEING_RESTORED, type MemoryScope } from "../store/scope.ts";

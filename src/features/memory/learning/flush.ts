@@ -1,4 +1,5 @@
 import type { HelperModels } from "../../../adapters/models/helper-models.ts";
+import { oneOf } from "../../../lib/db/any-of.ts";
 import { type Statement, sql } from "../../../lib/db/database.ts";
 import type { Shards } from "../../../lib/db/shards.ts";
 import { digest } from "../../../lib/hash.ts";
@@ -6,7 +7,7 @@ import { ok, type Result } from "../../../lib/result.ts";
 import { notErased } from "../../../runtime/store/tombstones.ts";
 import { allActive, type Commit, commit, logChange, notLogged, untilCommitted } from "../store/commit.ts";
 import { endLease, takeLease } from "../store/lease.ts";
-import { type Draft, type Memory, oneOf, STATEMENT_KINDS, sourcesOf } from "../store/memory.ts";
+import { type Draft, type Memory, STATEMENT_KINDS, sourcesOf } from "../store/memory.ts";
 import { markPoolFlush } from "../store/origin.ts";
 import { type MemoryScope, poolScope, userScope } from "../store/scope.ts";
 import { supersede } from "../store/supersede.ts";

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import type { HelperModels } from "../../../adapters/models/helper-models.ts";
 import { skillName, skillSchema } from "../../../definitions/schemas/skill.ts";
+import { oneOf } from "../../../lib/db/any-of.ts";
 import { type Statement, sql } from "../../../lib/db/database.ts";
 import type { Shards } from "../../../lib/db/shards.ts";
 import { digest } from "../../../lib/hash.ts";
 import { ok, type Result } from "../../../lib/result.ts";
 import { preview } from "../../../lib/text.ts";
 import { logChange } from "../store/commit.ts";
-import { oneOf } from "../store/memory.ts";
 import type { MemoryScope } from "../store/scope.ts";
 import { askFor } from "./ask.ts";
 import type { FinishedRun } from "./extract.ts";

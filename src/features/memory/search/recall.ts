@@ -1,12 +1,13 @@
 import type { Reranker } from "../../../adapters/models/rerank/index.ts";
 import type { HalfLife } from "../../../definitions/schemas/fields.ts";
 import { EMBEDDED_TOKENS, ends, oneLine } from "../../../lib/clip.ts";
+import { oneOf } from "../../../lib/db/any-of.ts";
 import { type Statement, sql } from "../../../lib/db/database.ts";
 import type { Shards } from "../../../lib/db/shards.ts";
 import type { Reader } from "../../../lib/read-ahead.ts";
 import { estimateTokens } from "../../../lib/text.ts";
 import { localTime } from "../../../lib/time.ts";
-import { type Memory, oneOf, sourcesOf } from "../store/memory.ts";
+import { type Memory, sourcesOf } from "../store/memory.ts";
 import { UNINVITED } from "../store/origin.ts";
 import { scopesOf } from "../store/scope.ts";
 import type { Embedding } from "../store/vectors.ts";

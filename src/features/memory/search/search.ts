@@ -1,12 +1,12 @@
-import type { Shards } from "../../../lib/db/shards.ts";
 // A search is two D1 calls, however many queries it has: a bounded scan that chooses a short list, then that list.
 
 import type { HalfLife } from "../../../definitions/schemas/fields.ts";
 import { ends } from "../../../lib/clip.ts";
+import { oneOf } from "../../../lib/db/any-of.ts";
 import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import type { Reader } from "../../../lib/read-ahead.ts";
 import { words } from "../../../lib/words.ts";
-import { oneOf } from "../store/memory.ts";
 import { isInvited } from "../store/origin.ts";
 import type { MemoryScope } from "../store/scope.ts";
 import { KEY, LASTING, prefixOf, SEQ } from "../store/search-index.ts";

@@ -1,12 +1,12 @@
-import { inParameters } from "../../../lib/db/any-of.ts";
-import type { Shards } from "../../../lib/db/shards.ts";
 // Every write to a scope goes through `commit`, as one transaction.
 
+import { inParameters, oneOf } from "../../../lib/db/any-of.ts";
 import { type Statement, sql, when } from "../../../lib/db/database.ts";
+import type { Shards } from "../../../lib/db/shards.ts";
 import { randomHex } from "../../../lib/random.ts";
 import { type Failure, fail, messageOf, type Result } from "../../../lib/result.ts";
 import { DAY_MS } from "../../../lib/time.ts";
-import { type Draft, type Memory, oneOf, STATEMENT_KINDS, type Status } from "./memory.ts";
+import { type Draft, type Memory, STATEMENT_KINDS, type Status } from "./memory.ts";
 import { BEING_RESTORED, type MemoryScope } from "./scope.ts";
 import { addToIndex, removeFromIndex, startScrubbing } from "./search-index.ts";
 import type { Embedding } from "./vectors.ts";

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { jsonObject } from "../../../definitions/schemas/fields.ts";
-import { type Statement, sql } from "../../../lib/db/database.ts";
 import type { JsonObject } from "../../../lib/json.ts";
 import { randomHex } from "../../../lib/random.ts";
 import { isoTime } from "../../../lib/time.ts";
@@ -63,11 +62,6 @@ export function draft(fields: Pick<Draft, "kind" | "text"> & Partial<Draft>): Dr
 
 export function sourcesOf({ sources }: Pick<Memory, "sources">): string[] {
   return JSON.parse(sources) as string[];
-}
-
-/** For `x IN ${oneOf(list)}`: any number of values in one parameter. */
-export function oneOf(values: readonly (string | number)[]): Statement {
-  return sql`(SELECT value FROM json_each(${JSON.stringify(values)}))`;
 }
 
 export const memorySchema = z

@@ -1,7 +1,7 @@
 // Who wrote a memory of a pool: an operator, a task under `write_pool`, or a task from before there was one.
+import { oneOf } from "../../../lib/db/any-of.ts";
 import { type Statement, sql } from "../../../lib/db/database.ts";
 import type { Shards } from "../../../lib/db/shards.ts";
-import { oneOf } from "./memory.ts";
 import type { MemoryScope } from "./scope.ts";
 
 /** Whether the change `c` of the memory `m`, or of any part of it if it is a summary, meets the condition. */

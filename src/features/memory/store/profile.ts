@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { oneOf } from "../../../lib/db/any-of.ts";
 import { type Statement, sql } from "../../../lib/db/database.ts";
 import type { Shards } from "../../../lib/db/shards.ts";
 import { fail, ok, type Result } from "../../../lib/result.ts";
@@ -13,7 +14,7 @@ import {
   selectRevision,
   untilCommitted,
 } from "./commit.ts";
-import { type Draft, draft, type Memory, oneOf } from "./memory.ts";
+import { type Draft, draft, type Memory } from "./memory.ts";
 import { type MemoryScope, type Owner, readScopes, scopeOfOwner } from "./scope.ts";
 import { saysAny, type Wording } from "./wording.ts";
 

@@ -1,12 +1,12 @@
-import { inParameters } from "../../../lib/db/any-of.ts";
 // The search index. `memory_index` has one row for each active memory, and `memory_words` has that row's terms
 // unless its version is 0. FTS5 keeps no copy of them and must be given the same terms back to delete a row, so
 // both tables are written only here, and always from the stored terms.
 
+import { inParameters, oneOf } from "../../../lib/db/any-of.ts";
 import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
 import { messageOf } from "../../../lib/result.ts";
 import { words } from "../../../lib/words.ts";
-import { type Memory, oneOf } from "./memory.ts";
+import type { Memory } from "./memory.ts";
 import { type Embedding, encodeVector } from "./vectors.ts";
 
 /** Raise it whenever `termsOf` gives other terms for some text. The cron then rebuilds the older rows. */

@@ -1,8 +1,9 @@
 // A memory that is deleted, corrected, reverted or rejected must not be recalled through anything else that says it.
+import { oneOf } from "../../../lib/db/any-of.ts";
 import { type Database, type Statement, sql } from "../../../lib/db/database.ts";
 import type { Shards } from "../../../lib/db/shards.ts";
 import { type Move, type Retirement, retire } from "./commit.ts";
-import { type Draft, type Memory, oneOf, STATEMENT_KINDS, sourcesOf } from "./memory.ts";
+import { type Draft, type Memory, STATEMENT_KINDS, sourcesOf } from "./memory.ts";
 import { byOperator } from "./origin.ts";
 import { type ProfileRow, profileWithout, selectProfiles } from "./profile.ts";
 import type { MemoryScope } from "./scope.ts";
