@@ -170,6 +170,8 @@ inChromium("in Chromium", () => {
     const { world, page, box, alert, say, reads, setToken } = await visit({ script: echo });
     await say("Mine");
     await reads("Mine", "Re Mine");
+    // The text shows before the widget has read that the run is over, which it cannot do with an expired token.
+    await page.locator("button[type=submit]").waitFor();
     await page.evaluate(() => addEventListener("reins-token", () => Object.assign(window, { wasAsked: true })));
     await setToken("expired");
     await eventually(() => page.evaluate("window.wasAsked")).toBe(true);
